@@ -1,0 +1,51 @@
+// The programs that the cluster tests run, and where they are kept.
+import { createHash } from 'node:crypto';
+import { accessSync, constants } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+
+// One conda-forge environment a row.
+export const environments = {
+  kubernetes: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'kubernetes-node=1.34.3', 'etcd=3.4.16'],
+  awscli: ['awscli=2'],
+};
+
+// Program to Debian package, for what the kubelet's sandbox needs.
+export const systemPrograms = {
+  containerd: 'containerd',
+  ip: 'iproute2',
+  mount: 'mount',
+  unshare: 'util-linux',
+};
+
+// An ordinary user's PATH often lacks the sbin folders, where Debian puts `ip`.
+export const systemPath = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
+
+const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'kube-iam-authenticator', 'tools');
+
+// The folder is named for its pins, so checkouts with different pins can share the cache.
+export function prefixOf(environment) {
+  const pins = createHash('sha256').update(environments[environment].join(' ')).digest('hex');
+  return join(cache, `${environment}-${pins.slice(0, 8)}`);
+}
+
+export function findProgram(name, folders = systemPath.split(delimiter)) {
+  return folders.map((folder) => join(folder, name)).find(isExecutable);
+}
+
+// The path of a pinned program. Never falls back to PATH, where any version could be.
+export function tool(name) {
+  const folders = Object.keys(environments).map((environment) => join(prefixOf(environment), 'bin'));
+  const path = findProgram(name, folders);
+  if (!path) throw new Error(`${name} is not installed. Run: node scripts/install-tools.js`);
+  return path;
+}
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
