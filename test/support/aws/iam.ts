@@ -1,0 +1,95 @@
+import { randomBytes } from 'node:crypto';
+
+const HOUR_MS = 3_600_000;
+const newID = (prefix, length) =>
+  prefix + Array.from(randomBytes(length), (byte) => 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'[byte % 32]).join('');
+const slashed = (path) => `/${path}/`.replace(/\/+/g, '/');
+
+/** Users, roles and their keys. */
+export function createIam(partition, clock) {
+  const keys = new Map();
+  const roles = new Map();
+  const webIdentities = new Map();
+
+  function issue(identity, temporary) {
+    const key = {
+      accessKeyId: newID(temporary ? 'ASIA' : 'AKIA', 16),
+      secretAccessKey: randomBytes(30).toString('base64'),
+    };
+    if (temporary) {
+      // The default makes a bearer token of about 2 KB, as an instance's credentials do.
+      const { expiresInMs = 6 * HOUR_MS, sessionTokenBytes = 800 } = temporary;
+      key.sessionToken = randomBytes(sessionTokenBytes).toString('base64');
+      key.expiresAt = clock.now() + expiresInMs;
+    }
+    const credentials = { ...key, userID: identity.principalID, ...identity };
+    keys.set(key.accessKeyId, credentials);
+    return credentials;
+  }
+
+  const api = {
+    addUser: ({ account, name, path = '/', mayDescribe = true }) =>
+      issue({
+        account,
+        arn: `arn:${partition}:iam::${account}:user${slashed(path)}${name}`,
+        principalID: newID('AIDA', 17),
+        mayDescribe,
+      }),
+
+    addRoot: ({ account }) =>
+      issue({ account, arn: `arn:${partition}:iam::${account}:root`, principalID: account, mayDescribe: true }),
+
+    addFederatedUser: ({ account, name, ...options }) =>
+      issue(
+        { account, arn: `arn:${partition}:sts::${account}:federated-user/${name}`, principalID: `${account}:${name}` },
+        options,
+      ),
+
+    /** The identity that EC2 gives every instance, with or without a role. */
+    instanceIdentity: ({ account, id }) =>
+      issue(
+        {
+          account,
+          arn: `arn:${partition}:sts::${account}:assumed-role/aws:ec2-instance/${id}`,
+          principalID: `${account}:aws:ec2-instance:${id}`,
+        },
+        {},
+      ),
+
+    /**
+     * `trusts` lists account ids and user, role or root ARNs; `mfa` is `{serial, code}`. The record can be edited.
+     * Adding a role again recreates it, with a new id.
+     */
+    addRole({ account, name, path = '/', trusts = [account], mayDescribe = true, maxSeconds = 3600, ...rest }) {
+      const arn = `arn:${partition}:iam::${account}:role${slashed(path)}${name}`;
+      roles.set(arn, { ...rest, account, name, arn, principalID: newID('AROA', 17), trusts, mayDescribe, maxSeconds });
+      return roles.get(arn);
+    },
+
+    session(roleArn, sessionName, options = {}) {
+      const role = roles.get(roleArn);
+      if (!role) throw new Error(`The stand-in has no role ${roleArn}`);
+      const { account, name, principalID } = role;
+      const arn = `arn:${partition}:sts::${account}:assumed-role/${name}/${sessionName}`;
+      return issue({ account, arn, principalID, userID: `${principalID}:${sessionName}`, role }, options);
+    },
+
+    webIdentityToken(roleArn) {
+      const token = randomBytes(48).toString('base64url');
+      webIdentities.set(token, roleArn);
+      return token;
+    },
+
+    revoke: ({ accessKeyId }) => void keys.delete(accessKeyId),
+  };
+  return { partition, keys, roles, webIdentities, api };
+}
+
+/** The variables through which the SDKs and the AWS CLI find credentials. */
+export function credentialsEnv({ accessKeyId, secretAccessKey, sessionToken }) {
+  return {
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    ...(sessionToken && { AWS_SESSION_TOKEN: sessionToken }),
+  };
+}

@@ -1,0 +1,72 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { listen } from '../listen.ts';
+import { scratchDir } from '../scratch.ts';
+import { createAuthority } from './certificates.ts';
+import { createDispatcher } from './dispatch.ts';
+import { createEc2 } from './ec2.ts';
+import { createFaults } from './faults.ts';
+import { createIam } from './iam.ts';
+import { createMetadata } from './metadata.ts';
+import { startProxy } from './proxy.ts';
+import { createSts } from './sts.ts';
+import { createTraffic } from './traffic.ts';
+
+export { credentialsEnv } from './iam.ts';
+
+/** STS, EC2 and instance metadata on loopback. A program reaches them through the ordinary settings in `env`. */
+export async function startAws({ partition = 'aws', now = Date.now } = {}) {
+  let offset = 0;
+  const clock = { now: () => now() + offset, advance: (ms) => void (offset += ms) };
+  const latency = { sts: 0, ec2: 0 };
+  const iam = createIam(partition, clock);
+  const ec2 = createEc2(clock);
+  const faults = createFaults();
+  const traffic = createTraffic();
+  const services = { sts: createSts(iam), ec2: ec2.actions };
+
+  const authority = await createAuthority();
+  const caFile = join(scratchDir(), 'ca.pem');
+  writeFileSync(caFile, authority.pem);
+  const handle = createDispatcher({ iam, services, faults, traffic, latency, clock });
+  const proxy = await startProxy({ authority, handle, onTunnel: traffic.onTunnel });
+  const metadataServers = [];
+
+  return {
+    env: {
+      HTTPS_PROXY: proxy.proxyURL,
+      NO_PROXY: 'localhost,127.0.0.1,::1',
+      AWS_CA_BUNDLE: caFile,
+      NODE_EXTRA_CA_CERTS: caFile,
+      AWS_EC2_METADATA_DISABLED: 'true',
+    },
+    ca: authority.pem,
+    /** The same services without the proxy, for an SDK's endpoint setting. */
+    directURL: proxy.directURL,
+    clock,
+    /** Milliseconds, by service. */
+    latency,
+    paging: ec2.paging,
+    ...iam.api,
+    addInstance: ec2.addInstance,
+    ...traffic.api,
+    fail: faults.fail,
+    recover: faults.recover,
+    closeIdleConnections: proxy.closeIdleConnections,
+
+    /** What to add to `env` so that a program finds itself on that instance. */
+    async metadataFor(options) {
+      const server = createMetadata(options, iam, clock);
+      metadataServers.push(server);
+      return {
+        AWS_EC2_METADATA_SERVICE_ENDPOINT: `http://127.0.0.1:${await listen(server)}`,
+        AWS_EC2_METADATA_DISABLED: 'false',
+      };
+    },
+
+    async close() {
+      proxy.close();
+      for (const server of metadataServers) server.close().closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { endpointOf } from './partitions.ts';
+
+const KEPT = 2000;
+
+function keep(list, item) {
+  if (list.push(item) > KEPT) list.splice(0, KEPT / 2);
+}
+
+/** Exact counters, and the latest calls and tunnels. */
+export function createTraffic() {
+  const zero = () => ({ calls: 0, throttled: 0, connections: 0, peakConcurrency: 0 });
+  const stats = { sts: { ...zero(), inFlight: 0 }, ec2: { ...zero(), inFlight: 0 } };
+  const counts = new Map();
+  const calls = [];
+  const tunnels = [];
+
+  return {
+    onTunnel(tunnel) {
+      keep(tunnels, tunnel);
+      const service = endpointOf(tunnel.host)?.service;
+      if (service) stats[service].connections++;
+    },
+    onCall(call, response) {
+      keep(calls, call);
+      counts.set(call.action, (counts.get(call.action) ?? 0) + 1);
+      const service = stats[call.service];
+      service.calls++;
+      service.peakConcurrency = Math.max(service.peakConcurrency, ++service.inFlight);
+      response.once('close', () => {
+        service.inFlight--;
+        if (call.error === 'Throttling' || call.error === 'RequestLimitExceeded') service.throttled++;
+      });
+    },
+    api: {
+      stats,
+      tunnels,
+      count: (action) => counts.get(action) ?? 0,
+      calls: (action) => calls.filter((call) => action === undefined || call.action === action),
+      resetCounts() {
+        for (const service of Object.values(stats)) Object.assign(service, zero());
+        counts.clear();
+        calls.length = tunnels.length = 0;
+      },
+    },
+  };
+}
