@@ -1,1 +1,31 @@
 #!/usr/bin/env node
+import { Command } from 'commander';
+import { addFlags, goOption, invocationOf, splitShortFlags } from './commands/arguments.ts';
+import { GLOBAL_FLAGS, SERVER_FLAGS } from './config/flags.ts';
+import { printable } from './core/text.ts';
+import { UserError } from './core/user-error.ts';
+
+// The SDK would otherwise print a notice about future Node versions into our log; its version is fixed in the bundle.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
+const program = new Command('kube-iam-authenticator')
+  .description('Turns an AWS IAM identity into a Kubernetes user.')
+  .configureHelp({ showGlobalOptions: true })
+  .option('-c, --config <file>', 'config file')
+  .addOption(goOption('--feature-gates <list>', "the Go tool's gates, as Name=true"));
+addFlags(program, GLOBAL_FLAGS);
+
+addFlags(program.command('server'), SERVER_FLAGS)
+  .description("answer kube-apiserver's TokenReviews")
+  .action(async (_options, command: Command) => {
+    const { serve } = await import('./commands/server.ts');
+    await serve(invocationOf(command, [...GLOBAL_FLAGS, ...SERVER_FLAGS]));
+  });
+
+try {
+  await program.parseAsync(splitShortFlags(process.argv.slice(2)), { from: 'user' });
+} catch (error) {
+  if (!(error instanceof UserError)) throw error;
+  process.stderr.write(`error: ${error.message.split('\n').map(printable).join('\n')}\n`);
+  process.exit(1);
+}

@@ -1,0 +1,95 @@
+import { nearMiss } from '../core/near-miss.ts';
+import { quote } from '../core/text.ts';
+import { readMappingLists, unreadableDocument, type MappingDocument } from '../mapping/document.ts';
+import { MAPPING_KEYS, Report, type Finding } from '../mapping/findings.ts';
+import { readYaml } from '../mapping/read-yaml.ts';
+import { describeKind, type MapNode, type Pair } from '../mapping/tree.ts';
+import { PROTECTIONS, SERVER_SETTINGS, TOP_SETTINGS } from './schema.ts';
+
+export interface ConfigFile {
+  /** False if the file as a whole makes no sense, so that nothing in it may replace a last good value. */
+  readonly readable: boolean;
+  /** Known settings by their proper names. */
+  readonly values: ReadonlyMap<string, Pair>;
+  readonly mappings: MappingDocument;
+  /** About the settings; the mappings carry their own. */
+  readonly findings: readonly Finding[];
+}
+
+const TOP_NAMES = [...Object.keys(TOP_SETTINGS), 'server', 'defaultRole'];
+const SERVER_NAMES = Object.keys(SERVER_SETTINGS);
+
+export function unreadableConfig(findings: readonly Finding[]): ConfigFile {
+  return { readable: false, values: new Map(), mappings: unreadableDocument([]), findings };
+}
+
+export function readConfigFile(text: string): ConfigFile {
+  const report = new Report();
+  const root = readYaml(text, report);
+  if (root && root.kind !== 'map') {
+    report.error(root, 'wrong_type', `the config file must hold settings, but holds ${describeKind(root)}`);
+  }
+  if (root?.kind !== 'map') return unreadableConfig(report.findings);
+
+  const values = new Map<string, Pair>();
+  const isDotted = (pair: Pair): boolean => /^server\./i.test(pair.name);
+  collect(
+    root.pairs.filter((pair) => !isDotted(pair)),
+    TOP_NAMES,
+    values,
+    report,
+  );
+  const section = values.get('server')?.value;
+  if (section && section.kind !== 'map' && section.kind !== 'null') {
+    report.error(section, 'wrong_type', `server must hold settings, but holds ${describeKind(section)}`);
+  }
+  if (report.failed) return unreadableConfig(report.findings);
+
+  // The Go tool also reads `server.port: 1` as a nested key.
+  const dotted = root.pairs.filter(isDotted).map((pair) => ({ ...pair, name: pair.name.slice('server.'.length) }));
+  const server: MapNode = { ...root, pairs: [...(section?.kind === 'map' ? section.pairs : []), ...dotted] };
+  collect(
+    server.pairs.filter((pair) => !nearMiss(pair.name, MAPPING_KEYS)),
+    SERVER_NAMES,
+    values,
+    report,
+  );
+
+  const defaultRole = values.get('defaultRole');
+  if (defaultRole)
+    report.warn(defaultRole, 'ignored_field', 'defaultRole is never read, by the Go tool either', 'use role');
+  return { readable: true, values, mappings: readMappingLists(server), findings: report.findings };
+}
+
+function collect(pairs: readonly Pair[], names: readonly string[], values: Map<string, Pair>, report: Report): void {
+  for (const pair of pairs) {
+    const name = names.find((known) => known.toLowerCase() === pair.name.toLowerCase());
+    if (!name) reportUnknown(pair, names, report);
+    else if (values.has(name)) report.error(pair, 'duplicate_field', `${name} is set more than once`, 'keep one');
+    else values.set(name, pair);
+  }
+}
+
+function reportUnknown(pair: Pair, names: readonly string[], report: Report): void {
+  const meant = nearMiss(pair.name, names);
+  const protection = protectionLike(pair.name);
+  const underServer = names === TOP_NAMES && (protection ?? nearMiss(pair.name, [...SERVER_NAMES, ...MAPPING_KEYS]));
+  let fix = (meant ?? protection) && `did you mean ${meant ?? protection}?`;
+  if (underServer && !meant) fix = `indent ${underServer} under server`;
+  const dangerous = protection !== undefined || meant === 'server';
+  report[dangerous ? 'error' : 'warn'](pair, 'unknown_key', `the setting ${quote(pair.name)} is not known`, fix);
+}
+
+/** Wider than a typo: `policy`, `tlsKeyFile` and `requireClientCertificate` were all meant to protect. */
+function protectionLike(name: string): string | undefined {
+  const squeezed = name.toLowerCase().replace(/[^a-z]/g, '');
+  const stems: [RegExp, string][] = [
+    [/^polic/, 'policies'],
+    [/^approv/, 'approval'],
+    [/^(requires?client|mtls|mutualtls)/, 'requireClientCert'],
+    [/^(tls)?clientca/, 'clientCAFile'],
+    [/^tls(private)?key/, 'tlsPrivateKeyFile'],
+    [/^tls/, 'tlsCertFile'],
+  ];
+  return nearMiss(name, PROTECTIONS) ?? stems.find(([stem]) => stem.test(squeezed))?.[1];
+}

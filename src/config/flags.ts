@@ -1,0 +1,75 @@
+import type { SettingName } from './schema.ts';
+
+export interface SettingFlag {
+  readonly setting: SettingName;
+  /** In commander's notation. `[bool]` takes `--name` and `--name=true|false`; `<list>` may be repeated. */
+  readonly usage: string;
+  readonly help: string;
+  readonly env?: string;
+}
+
+// The command tree loads this file on every run, so it imports nothing but types.
+export const GLOBAL_FLAGS: readonly SettingFlag[] = [
+  {
+    setting: 'clusterID',
+    usage: '-i, --cluster-id <id>',
+    help: "the cluster's unique name",
+    env: 'KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID',
+  },
+  { setting: 'logFormat', usage: '-l, --log-format <format>', help: 'text (default) or json' },
+  {
+    setting: 'logVerbosity',
+    usage: '-v, --log-verbosity <level>',
+    help: 'panic, fatal, error, warning, info (default), debug or trace',
+    env: 'AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY',
+  },
+];
+
+export const SERVER_FLAGS: readonly SettingFlag[] = [
+  { setting: 'address', usage: '--address <ip>', help: 'address to listen on (default 127.0.0.1)' },
+  { setting: 'port', usage: '--port <port>', help: 'TLS port (default 21362)' },
+  { setting: 'hostname', usage: '--hostname <name>', help: 'name by which the apiserver calls us (default localhost)' },
+  { setting: 'healthAddress', usage: '--health-address <ip>', help: 'address of the health port (default: all)' },
+  {
+    setting: 'healthPort',
+    usage: '--health-port <port>',
+    help: 'plain HTTP port for probes and metrics (default 21363)',
+  },
+  { setting: 'partition', usage: '--partition <name>', help: 'AWS partition (default aws)' },
+  { setting: 'stateDir', usage: '--state-dir <folder>', help: 'folder for the certificate, key and snapshot' },
+  {
+    setting: 'generateKubeconfig',
+    usage: '--generate-kubeconfig <file>',
+    help: "where to write the apiserver's webhook kubeconfig",
+  },
+  {
+    setting: 'kubeconfigPregenerated',
+    usage: '--kubeconfig-pregenerated [bool]',
+    help: 'leave the webhook kubeconfig alone',
+  },
+  { setting: 'backendMode', usage: '--backend-mode <list>', help: 'mapping backends, in order (default MountedFile)' },
+  { setting: 'kubeconfig', usage: '--kubeconfig <file>', help: "credentials for the cluster (default: the pod's own)" },
+  { setting: 'master', usage: '--master <url>', help: "replaces the kubeconfig's server address" },
+  {
+    setting: 'ec2DescribeInstancesQps',
+    usage: '--ec2-describeInstances-qps <n>',
+    help: 'EC2 calls a second, per account and region (default 15)',
+  },
+  {
+    setting: 'ec2DescribeInstancesBurst',
+    usage: '--ec2-describeInstances-burst <n>',
+    help: 'EC2 calls in a burst (default 5)',
+  },
+];
+
+/** A value from the command line or the environment, with the name by which the user knows it. */
+export interface Override {
+  readonly value: string;
+  readonly origin: string;
+}
+
+export interface Invocation {
+  readonly configPath: string | undefined;
+  readonly featureGates: string | undefined;
+  readonly overrides: Partial<Record<SettingName, Override>>;
+}

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { isAccountID, parseRoleArn } from '../core/arn.ts';
+import { backendNamed, BACKENDS } from '../core/backends.ts';
+import { partitionNamed, PARTITIONS } from '../core/partitions.ts';
+
+// Every value arrives as text, from a flag, the environment or the file alike.
+const text = z.string('must be text');
+
+function converted<Value>(convert: (text: string) => Value | undefined, expected: string): z.ZodType<Value> {
+  return z.string(`must be ${expected}`).transform((written, context) => {
+    const value = convert(written);
+    if (value === undefined) context.addIssue(`must be ${expected}`);
+    return value as Value;
+  });
+}
+
+const matching = (fits: (text: string) => unknown, expected: string): z.ZodType<string> =>
+  converted((written) => (fits(written) ? written : undefined), expected);
+
+const oneOf = <Name extends string>(...names: Name[]): z.ZodType<Name> =>
+  converted((written) => names.find((name) => name === written.toLowerCase()), `one of ${names.join(', ')}`);
+
+const whole = (min: number, max: number): z.ZodType<number> =>
+  converted(
+    (written) => (/^\d+$/.test(written) && +written >= min && +written <= max ? +written : undefined),
+    `a whole number from ${min} to ${max}`,
+  );
+
+const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
+  z.preprocess(
+    (value) => (typeof value === 'string' ? value.split(/[\s,]+/).filter(Boolean) : value),
+    z.array(item, 'must be a list'),
+  );
+
+export function parseBoolean(written: string): boolean | undefined {
+  if (/^(1|t|true|y|yes|on)$/i.test(written)) return true;
+  return /^(0|f|false|n|no|off)$/i.test(written) ? false : undefined;
+}
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+function parseDurationMs(written: string): number | undefined {
+  if (!/^(0|(\d+(\.\d+)?(ms|s|m|h))+)$/.test(written)) return undefined;
+  return [...written.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (sum, [, count, unit = '']) => sum + Number(count) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}
+
+const boolean = converted(parseBoolean, 'true or false');
+const port = whole(0, 65535);
+const host = matching((written) => /^[\w.:-]+$/.test(written), 'a host name or an IP address');
+const roleArn = matching(parseRoleArn, "a role's ARN, like arn:aws:iam::111122223333:role/name");
+const accountID = matching(isAccountID, 'an account id of 12 digits');
+const backend = converted(backendNamed, `one of ${BACKENDS.join(', ')}`);
+const exactHost = converted(
+  (written) => /^[a-z0-9-]+(\.[a-z0-9-]+)+$/.exec(written.toLowerCase())?.[0],
+  'an exact host name, without scheme, port or wildcard',
+);
+
+/** Settings at the top of the config file. */
+export const TOP_SETTINGS = {
+  clusterID: matching((written) => /^[\x21-\x7e]([\x20-\x7e]*[\x21-\x7e])?$/.test(written), 'plain ASCII text').default(
+    '',
+  ),
+  role: text.optional(),
+  logFormat: oneOf('text', 'json').default('text'),
+  logVerbosity: oneOf('panic', 'fatal', 'error', 'warn', 'warning', 'info', 'debug', 'trace').default('info'),
+};
+
+/** Settings under `server`, apart from the parts that reload. */
+export const SERVER_SETTINGS = {
+  address: host.default('127.0.0.1'),
+  port: port.default(21362),
+  hostname: host.default('localhost'),
+  healthAddress: host.optional(),
+  healthPort: port.default(21363),
+  partition: converted(partitionNamed, `one of ${PARTITIONS.map(({ id }) => id).join(', ')}`).prefault('aws'),
+  stateDir: text.default('/var/aws-iam-authenticator'),
+  generateKubeconfig: text.default('/etc/kubernetes/aws-iam-authenticator/kubeconfig.yaml'),
+  kubeconfigPregenerated: boolean.default(false),
+  kubeconfig: text.optional(),
+  master: matching((written) => /^https?:\/\//.test(written) && URL.canParse(written), 'a URL').optional(),
+  backendMode: listOf(backend)
+    .refine(
+      (names) => names.length > 0 && new Set(names).size === names.length,
+      'must name at least one backend, and none twice',
+    )
+    .default(['MountedFile']),
+  ec2DescribeInstancesRoleARN: roleArn.optional(),
+  ec2DescribeInstancesRoles: z.record(accountID, roleArn, 'must map account ids of 12 digits to role ARNs').default({}),
+  ec2DescribeInstancesQps: whole(1, 10_000).default(15),
+  ec2DescribeInstancesBurst: whole(1, 10_000).default(5),
+  stsCacheTTL: converted(parseDurationMs, 'a duration with a unit, such as 90s or 5m, or 0').prefault('5m'),
+  extraSTSHosts: listOf(exactHost).default([]),
+};
+
+export const SETTINGS = { ...TOP_SETTINGS, ...SERVER_SETTINGS };
+export type SettingName = keyof typeof SETTINGS;
+export type Settings = { readonly [Name in SettingName]: z.output<(typeof SETTINGS)[Name]> };
+
+/** Ignoring a misspelling of one of these would turn a protection off. */
+export const PROTECTIONS = [
+  'policies',
+  'approval',
+  'requireClientCert',
+  'clientCAFile',
+  'tlsCertFile',
+  'tlsPrivateKeyFile',
+];

@@ -1,0 +1,77 @@
+import { parseRoleArn } from '../core/arn.ts';
+import { messageOf, quote } from '../core/text.ts';
+import { Report, type Finding } from '../mapping/findings.ts';
+import type { Tree } from '../mapping/tree.ts';
+import { readTextIfPresent } from '../platform/files.ts';
+import { readConfigFile, unreadableConfig, type ConfigFile } from './config-file.ts';
+import type { Invocation } from './flags.ts';
+import { SETTINGS, type SettingName, type Settings } from './schema.ts';
+
+export interface Resolved {
+  /** A setting with an error holds its default, so that further checks can still run. */
+  readonly settings: Settings;
+  /** Findings with a line are about the file. */
+  readonly findings: readonly Finding[];
+}
+
+export function openConfigFile(path: string): ConfigFile {
+  let message = `the config file ${path} does not exist`;
+  try {
+    const text = readTextIfPresent(path);
+    if (text !== undefined) return readConfigFile(text);
+  } catch (error) {
+    message = `cannot read the config file ${path}: ${messageOf(error)}`;
+  }
+  return unreadableConfig([{ severity: 'error', code: 'source_unreadable', message }]);
+}
+
+/** Overrides, from flags and the environment, beat the file. Reports every bad value, not just the first. */
+export function resolveSettings(file: ConfigFile | undefined, overrides: Invocation['overrides']): Resolved {
+  const report = new Report();
+  const values: Record<string, unknown> = {};
+
+  for (const [name, schema] of Object.entries(SETTINGS)) {
+    const override = overrides[name as SettingName];
+    const pair = override ? undefined : file?.values.get(name);
+    const written = override?.value ?? (pair && plain(pair.value));
+    const parsed = schema.safeParse(written === '' ? undefined : written);
+    values[name] = parsed.success ? parsed.data : schema.parse(undefined);
+    for (const { path, message } of parsed.error?.issues ?? []) {
+      const culprit = path.reduce<unknown>(
+        (value, step) => (value as Record<PropertyKey, unknown> | undefined)?.[step],
+        written,
+      );
+      const shown = typeof written === 'string' ? written : culprit;
+      const label = [
+        override?.origin ?? name,
+        ...path.filter((step) => typeof step === 'string').map((step) => quote(step)),
+      ].join(' ');
+      report.error(
+        pair,
+        'invalid_value',
+        `${label} ${message}${typeof shown === 'string' ? `, not ${quote(shown)}` : ''}`,
+      );
+    }
+  }
+
+  const settings = values as Settings;
+  for (const [accountID, role] of Object.entries(settings.ec2DescribeInstancesRoles)) {
+    if (parseRoleArn(role)?.accountID === accountID) continue;
+    const message = `ec2DescribeInstancesRoles: ${role} is not in account ${accountID}, so it cannot see that account's instances`;
+    report.error(file?.values.get('ec2DescribeInstancesRoles'), 'lookup_role_account', message);
+  }
+  return { settings, findings: [...(file?.findings ?? []), ...report.findings] };
+}
+
+function plain(tree: Tree): unknown {
+  switch (tree.kind) {
+    case 'null':
+      return undefined;
+    case 'text':
+      return tree.text;
+    case 'list':
+      return tree.items.map(plain);
+    case 'map':
+      return Object.fromEntries(tree.pairs.map(({ name, value }) => [name, plain(value)]));
+  }
+}

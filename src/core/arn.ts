@@ -1,0 +1,61 @@
+import { partitionNamed } from './partitions.ts';
+
+export type PrincipalKind = 'root' | 'user' | 'role' | 'assumed-role' | 'federated-user';
+
+export interface PrincipalArn {
+  readonly kind: PrincipalKind;
+  readonly partition: string;
+  readonly accountID: string;
+  readonly name: string;
+  readonly hasPath: boolean;
+  /** Empty except for an assumed role. */
+  readonly session: string;
+  /** A role without its path or session; any other principal as it is. */
+  readonly canonical: string;
+}
+
+const MAX_ARN_LENGTH = 2048;
+const PREFIX = /^arn:([a-z-]+):(iam|sts)::(\d{12}):([\x21-\x7e]+)$/i;
+const NAME = /^[\w+=,.@-]+$/;
+
+export const isAccountID = (text: string): boolean => /^\d{12}$/.test(text);
+export const isInstanceID = (text: string): boolean => /^i-([0-9a-f]{8}|[0-9a-f]{17})$/.test(text);
+
+/** Reads the ARN of anything that can call STS, in any letter case. */
+export function parsePrincipalArn(text: string): PrincipalArn | undefined {
+  const match = text.length <= MAX_ARN_LENGTH ? PREFIX.exec(text) : null;
+  if (!match) return undefined;
+  const [, partitionText = '', service = '', accountID = '', resource = ''] = match;
+  const partition = partitionText.toLowerCase();
+  if (!partitionNamed(partition)) return undefined;
+
+  const [type = '', ...parts] = resource.split('/');
+  const last = parts.at(-1) ?? '';
+  const principal = (kind: PrincipalKind, name: string, canonical: string, session = ''): PrincipalArn => {
+    const hasPath = parts.length > (session ? 2 : 1);
+    return { kind, partition, accountID, name, hasPath, session, canonical };
+  };
+  const roleArn = (name: string): string => `arn:${partition}:iam::${accountID}:role/${name}`;
+
+  switch (`${service}:${type}`.toLowerCase()) {
+    case 'iam:root':
+      return parts.length === 0 ? principal('root', '', text) : undefined;
+    case 'iam:user':
+      return NAME.test(last) ? principal('user', last, text) : undefined;
+    case 'iam:role':
+      return NAME.test(last) ? principal('role', last, roleArn(last)) : undefined;
+    case 'sts:federated-user':
+      return parts.length === 1 && NAME.test(last) ? principal('federated-user', last, text) : undefined;
+    case 'sts:assumed-role': {
+      const role = parts.at(-2) ?? '';
+      return NAME.test(role) && NAME.test(last) ? principal('assumed-role', role, roleArn(role), last) : undefined;
+    }
+    default:
+      return undefined;
+  }
+}
+
+export function parseRoleArn(text: string): PrincipalArn | undefined {
+  const arn = parsePrincipalArn(text);
+  return arn?.kind === 'role' ? arn : undefined;
+}

@@ -1,0 +1,12 @@
+export const BACKENDS = ['MountedFile', 'EKSConfigMap'] as const;
+export type BackendName = (typeof BACKENDS)[number];
+
+const ALIASES = new Map<string, BackendName>([
+  ...BACKENDS.map((name) => [name.toLowerCase(), name] as const),
+  ['file', 'MountedFile'],
+  ['configmap', 'EKSConfigMap'],
+]);
+
+export function backendNamed(text: string): BackendName | undefined {
+  return ALIASES.get(text.toLowerCase());
+}

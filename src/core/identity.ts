@@ -1,0 +1,24 @@
+import type { PrincipalArn } from './arn.ts';
+
+/** A caller whom STS has vouched for. */
+export interface Identity {
+  readonly arn: string;
+  readonly canonicalArn: string;
+  readonly accountID: string;
+  /** STS's UserId without the session part. */
+  readonly principalID: string;
+  /** Empty for a user or root. */
+  readonly sessionName: string;
+  readonly accessKeyID: string;
+  /** The region that the token was signed for. The caller chooses it, so it is only ever a hint. */
+  readonly signingRegion: string;
+}
+
+export interface User {
+  readonly username: string;
+  readonly groups: readonly string[];
+}
+
+export function sessionNameOf(arn: PrincipalArn): string {
+  return arn.kind === 'federated-user' ? arn.name : arn.session;
+}

@@ -1,0 +1,67 @@
+/** We found out, and the answer is no. The codes are public: docs/reason-codes.md lists them. */
+export const DENIED_REASONS = [
+  'token_too_large',
+  'token_malformed',
+  'token_host_not_allowed',
+  'token_parameter_invalid',
+  'token_signed_headers_invalid',
+  'token_expired',
+  'token_not_yet_valid',
+  'signature_mismatch',
+  'credentials_expired',
+  'credentials_invalid',
+  'sts_rejected',
+  'identity_unsupported',
+  'not_mapped',
+  'principal_id_mismatch',
+  'node_entry_invalid',
+  'session_not_instance',
+  'instance_not_found',
+  'instance_wrong_account',
+  'instance_not_running',
+  'instance_unnamed',
+  'requirement_unmet',
+  'username_empty',
+] as const;
+
+/** We could not find out. */
+export const UNAVAILABLE_REASONS = [
+  'sts_throttled',
+  'sts_failed',
+  'sts_timeout',
+  'ec2_throttled',
+  'ec2_failed',
+  'ec2_timeout',
+  'lookup_credentials_failed',
+  'region_unknown',
+  'mappings_not_loaded',
+  'overloaded',
+  'internal_error',
+] as const;
+
+export type DeniedReason = (typeof DENIED_REASONS)[number];
+export type UnavailableReason = (typeof UNAVAILABLE_REASONS)[number];
+export type Reason = DeniedReason | UnavailableReason;
+
+/** Ends a review. The message reaches logs and replies, so it must hold no secret. */
+export abstract class ReviewError extends Error {
+  abstract readonly reason: Reason;
+}
+
+export class Denied extends ReviewError {
+  constructor(
+    readonly reason: DeniedReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export class Unavailable extends ReviewError {
+  constructor(
+    readonly reason: UnavailableReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,30 @@
+// Control, invisible and direction-changing characters could forge a log line or drive a terminal.
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]|[^\S ]/gu;
+
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) =>
+    character
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  );
+}
+
+/** Someone else's text, made safe and short enough for a message. */
+export function quote(text: string, maxLength = 160): string {
+  return printable(JSON.stringify(text.length > maxLength ? `${text.slice(0, maxLength)}...` : text));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system or network error, such as ENOENT. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** A copy that does not keep alive the long string that `text` was cut from. */
+export function detached(text: string): string {
+  return Buffer.from(text).toString();
+}

@@ -1,0 +1,14 @@
+import type { KubeObject } from './client.ts';
+import type { Collection } from './watch.ts';
+
+export interface ConfigMap extends KubeObject {
+  readonly data?: Readonly<Record<string, string>>;
+}
+
+export const AWS_AUTH = { namespace: 'kube-system', name: 'aws-auth' } as const;
+
+export const AWS_AUTH_COLLECTION: Collection = {
+  path: `/api/v1/namespaces/${AWS_AUTH.namespace}/configmaps`,
+  // RBAC that is limited to one name allows list and watch only with this selector.
+  fieldSelector: `metadata.name=${AWS_AUTH.name}`,
+};

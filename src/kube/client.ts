@@ -1,0 +1,101 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { loadKubeconfig, type ClusterAccess } from './kubeconfig.ts';
+
+export interface KubeObject {
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string;
+    readonly uid?: string;
+    readonly resourceVersion?: string;
+  };
+}
+
+export interface KubeClient {
+  request<Result>(method: 'GET' | 'POST' | 'PUT' | 'PATCH', path: string, body?: object): Promise<Result>;
+  /** One parsed object per line, until the apiserver ends the reply or `signal` aborts it. */
+  stream<Item>(path: string, signal: AbortSignal): AsyncIterable<Item>;
+}
+
+export class KubeError extends Error {
+  constructor(
+    readonly status: number,
+    detail: string,
+  ) {
+    super(`the apiserver answered ${status}: ${detail.slice(0, 1000)}`);
+  }
+}
+
+const REQUEST_TIMEOUT_MS = 10_000;
+const MAX_REPLY_LENGTH = 64 * 1024 * 1024;
+
+/** Fails at once, with a UserError, if the credentials cannot be read. */
+export async function connectToCluster(access: ClusterAccess): Promise<KubeClient> {
+  let config: KubeConfig | undefined = await loadKubeconfig(access);
+
+  async function open(method: string, path: string, signal: AbortSignal, body?: object): Promise<IncomingMessage> {
+    const current = (config ??= await loadKubeconfig(access));
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const headers: Record<string, string> = {
+      accept: 'application/json',
+      'content-type': type,
+      'user-agent': 'kube-iam-authenticator',
+    };
+    const options: https.RequestOptions = { method, signal, headers, rejectUnauthorized: true };
+    try {
+      await current.applyToHTTPSOptions(options);
+      // A token file often ends in a newline, which no header may hold.
+      if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
+      const url = (current.getCurrentCluster()?.server ?? '').replace(/\/$/, '') + path;
+      const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+        (url.startsWith('http:') ? http : https)
+          .request(url, options, resolve)
+          .on('error', reject)
+          .end(body && JSON.stringify(body));
+      });
+      const { statusCode = 0 } = reply.setEncoding('utf8');
+      if (statusCode >= 300) throw new KubeError(statusCode, statusMessage(await wholeText(reply)));
+      return reply;
+    } catch (error) {
+      // The file may hold rotated credentials or a new address by the next attempt.
+      if (!(error instanceof KubeError) || error.status === 401) config = undefined;
+      throw error;
+    }
+  }
+
+  return {
+    async request<Result>(method: string, path: string, body?: object) {
+      return JSON.parse(
+        await wholeText(await open(method, path, AbortSignal.timeout(REQUEST_TIMEOUT_MS), body)),
+      ) as Result;
+    },
+    async *stream<Item>(path: string, signal: AbortSignal) {
+      let unfinished = '';
+      for await (const chunk of await open('GET', path, signal)) {
+        const lines = bounded(unfinished + String(chunk)).split('\n');
+        unfinished = lines.pop() ?? '';
+        for (const line of lines.filter(Boolean)) yield JSON.parse(line) as Item;
+      }
+    },
+  };
+}
+
+async function wholeText(reply: IncomingMessage): Promise<string> {
+  let text = '';
+  for await (const chunk of reply) text = bounded(text + String(chunk));
+  return text;
+}
+
+function bounded(text: string): string {
+  if (text.length > MAX_REPLY_LENGTH) throw new Error("the apiserver's reply is larger than 64 MiB");
+  return text;
+}
+
+function statusMessage(body: string): string {
+  try {
+    return String((JSON.parse(body) as { message?: string }).message);
+  } catch {
+    return body;
+  }
+}

@@ -1,0 +1,100 @@
+import { didYouMean, nearMiss } from '../core/near-miss.ts';
+import { quote } from '../core/text.ts';
+import type { Position, Report } from './findings.ts';
+import { describeKind, type MapNode, type Pair, type TextNode, type Tree } from './tree.ts';
+
+/** The fields of one map, by their proper names whatever their case. A null value counts as absent. */
+export class Fields<Name extends string> {
+  private readonly pairs = new Map<Name, Pair>();
+
+  /** Where `strict`, a field that would be ignored is an error, because it may have been a restriction. */
+  constructor(
+    readonly at: MapNode,
+    names: readonly Name[],
+    readonly report: Report,
+    strict: boolean,
+  ) {
+    for (const pair of at.pairs) {
+      const name = names.find((known) => known.toLowerCase() === pair.name.toLowerCase());
+      if (!name) {
+        const meant = nearMiss(pair.name, names);
+        const severity = strict || meant === 'principalID' || /^principal/i.test(pair.name) ? 'error' : 'warn';
+        report[severity](
+          pair,
+          'unknown_field',
+          `the field ${quote(pair.name)} is not known`,
+          didYouMean(pair.name, names),
+        );
+        continue;
+      }
+      const earlier = this.pairs.get(name);
+      if (earlier) {
+        const severity = strict || name === 'principalID' ? 'error' : 'warn';
+        report[severity](
+          pair,
+          'duplicate_field',
+          `${name} is given twice in one entry`,
+          'is a "- " missing before a new entry?',
+        );
+      }
+      // The Go tool sorts the names and keeps the last, which matters only when two differ in case.
+      if (!earlier || pair.name >= earlier.name) this.pairs.set(name, pair);
+    }
+  }
+
+  /** Where the field is written, even if it has no value. */
+  position(name: Name): Position | undefined {
+    return this.pairs.get(name);
+  }
+
+  tree(name: Name): Tree | undefined {
+    const value = this.pairs.get(name)?.value;
+    return value?.kind === 'null' ? undefined : value;
+  }
+
+  /** Empty text counts as absent. */
+  text(name: Name): TextNode | undefined {
+    const value = this.tree(name);
+    const text = value && asText(value, name, this.report);
+    return text?.text === '' ? undefined : text;
+  }
+
+  /** A value that must fit `shape` if its field is written at all. */
+  shaped(name: Name, shape: RegExp, expected: string): string | undefined {
+    const at = this.position(name);
+    const text = this.text(name)?.text ?? '';
+    if (!at) return undefined;
+    return shape.test(text)
+      ? text
+      : this.report.error(at, 'invalid_value', `${name} ${quote(text)} is not valid`, `use ${expected}`);
+  }
+
+  list(name: Name): TextNode[] | undefined {
+    const value = this.tree(name);
+    if (!value) return undefined;
+    if (value.kind !== 'list') {
+      const message = `${name} must be a list, but is ${describeKind(value)}`;
+      return this.report.error(value, 'wrong_type', message, `write ${name}: [first, second]`);
+    }
+    return value.items.flatMap((item) =>
+      item.kind === 'null' ? [] : (asText(item, `each of ${name}`, this.report) ?? []),
+    );
+  }
+
+  map(name: Name): MapNode | undefined {
+    const value = this.tree(name);
+    return value && asMap(value, name, this.report);
+  }
+}
+
+export function asText(tree: Tree, what: string, report: Report): TextNode | undefined {
+  if (tree.kind === 'text') return tree;
+  const fix = tree.kind === 'map' ? 'put quotes around a value that starts with {{ or ends with a colon' : undefined;
+  return report.error(tree, 'wrong_type', `${what} must be text, but is ${describeKind(tree)}`, fix);
+}
+
+export function asMap(tree: Tree, what: string, report: Report): MapNode | undefined {
+  if (tree.kind === 'map') return tree;
+  const message = `${what} must be a map, but is ${describeKind(tree)}`;
+  return report.error(tree, 'wrong_type', message, 'write "field: value", with a space after the colon');
+}

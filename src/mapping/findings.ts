@@ -1,0 +1,74 @@
+export const MAPPING_KEYS = ['mapNodes', 'mapRoles', 'mapUsers', 'mapAccounts'] as const;
+export type MappingKey = (typeof MAPPING_KEYS)[number];
+
+/** The codes are public: docs/findings.md lists them. */
+export const FINDING_CODES = [
+  'yaml_syntax',
+  'input_too_large',
+  'source_unreadable',
+  'extra_document',
+  'unknown_key',
+  'wrong_type',
+  'unknown_field',
+  'duplicate_field',
+  'ignored_field',
+  'missing_field',
+  'invalid_value',
+  'invalid_arn',
+  'session_arn',
+  'misplaced_entry',
+  'wrong_partition',
+  'lookup_role_account',
+  'unknown_template',
+  'suspicious_name',
+  'no_username',
+  'duplicate_entry',
+  'shadowed_by_map_nodes',
+  'last_good_serving',
+] as const;
+export type FindingCode = (typeof FINDING_CODES)[number];
+
+export interface Position {
+  readonly line: number;
+  readonly column: number;
+}
+
+export interface Finding extends Partial<Position> {
+  readonly severity: 'error' | 'warning';
+  readonly code: FindingCode;
+  readonly message: string;
+  readonly fix?: string;
+  /** The data key or setting that holds the fault. */
+  readonly key?: string;
+  /** The normalised ARN of the entry at fault, where it can be read. */
+  readonly entry?: string;
+}
+
+export const isError = (finding: Finding): boolean => finding.severity === 'error';
+
+/** Collects the findings of one entry or key. */
+export class Report {
+  readonly findings: Finding[] = [];
+
+  error(at: Position | undefined, code: FindingCode, message: string, fix?: string): undefined {
+    this.findings.push({ severity: 'error', code, message, fix, line: at?.line, column: at?.column });
+  }
+
+  warn(at: Position | undefined, code: FindingCode, message: string, fix?: string): undefined {
+    this.findings.push({ severity: 'warning', code, message, fix, line: at?.line, column: at?.column });
+  }
+
+  get failed(): boolean {
+    return this.findings.some(isError);
+  }
+
+  about(context: Pick<Finding, 'key' | 'entry'>): Finding[] {
+    return this.findings.map((finding) => ({ ...finding, ...context }));
+  }
+}
+
+/** One line for a log, an Event or a refusal. */
+export function describeFinding({ key, line, message, fix }: Finding): string {
+  const place = [key, line === undefined ? undefined : `line ${line}`].filter(Boolean).join(' ');
+  return `${place && `${place}: `}${message}${fix ? ` (${fix})` : ''}`;
+}

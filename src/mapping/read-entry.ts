@@ -1,0 +1,72 @@
+import type { Dialect, Entry } from './entry.ts';
+import { asMap, asText, Fields } from './fields.ts';
+import type { MappingKey, Report } from './findings.ts';
+import { readGroups, readName } from './read-names.ts';
+import { readNodeEntry } from './read-node-entry.ts';
+import { readAccountID, readArn, readPrincipalID, readSsoSubject } from './read-subject.ts';
+import { nodeRuleFor } from './templates.ts';
+import type { MapNode, Tree } from './tree.ts';
+
+const COMMON_FIELDS = ['username', 'groups', 'principalID', 'userid'] as const;
+const FIELDS = { mapRoles: ['rolearn', 'sso', ...COMMON_FIELDS], mapUsers: ['userarn', ...COMMON_FIELDS] } as const;
+
+type IdentityKey = keyof typeof FIELDS;
+type IdentityFields = Fields<(typeof FIELDS)[IdentityKey][number]>;
+
+/** Undefined if it is unclear whom the entry is for. An entry that is returned is valid only if `report` has no error. */
+export function readEntry(key: MappingKey, item: Tree, dialect: Dialect, report: Report): Entry | undefined {
+  if (item.kind === 'null') return undefined;
+  if (key === 'mapAccounts') {
+    const written = asText(item, 'an account id', report);
+    const subject = written && readAccountID(written, report);
+    return subject === undefined ? undefined : { key, subject, groups: [], line: item.line, column: item.column };
+  }
+  const map = asMap(item, 'an entry', report);
+  if (!map) return undefined;
+  return key === 'mapNodes' ? readNodeEntry(map, dialect, report) : readIdentityEntry(key, map, dialect, report);
+}
+
+function readIdentityEntry(key: IdentityKey, map: MapNode, dialect: Dialect, report: Report): Entry | undefined {
+  const fields: IdentityFields = new Fields(map, FIELDS[key], report, false);
+  const who = readWho(key, fields, dialect);
+  const principalID = readPrincipalID(fields);
+  const written = fields.text('username');
+  const username = written && readName(written, report);
+  const groups = readGroups(fields, dialect) ?? [];
+
+  const userID = fields.text('userid');
+  if (userID) report.warn(userID, 'ignored_field', 'userid is ignored here', 'use principalID to match only that id');
+  if (!who) return undefined;
+  if (username === undefined && !report.failed) {
+    report.warn(map, 'no_username', 'the entry has no username, so the canonical ARN is used', 'add a username');
+  }
+  const node = nodeRuleFor([username ?? '', ...groups]);
+  return { key, ...who, principalID, username, groups, node, line: map.line, column: map.column };
+}
+
+function readWho(
+  key: IdentityKey,
+  fields: IdentityFields,
+  dialect: Dialect,
+): Pick<Entry, 'subject' | 'arn' | 'hasPath'> | undefined {
+  const { report } = fields;
+  const arnField = key === 'mapRoles' ? 'rolearn' : 'userarn';
+  const written = fields.text(arnField);
+  const sso = fields.map('sso');
+  if (!written) {
+    if (!sso)
+      return report.error(fields.at, 'missing_field', `the entry has no ${arnField}`, `every ${key} entry needs one`);
+    const subject = readSsoSubject(sso, dialect, report);
+    return subject === undefined ? undefined : { subject };
+  }
+  if (sso) report.error(sso, 'invalid_value', 'the entry has both rolearn and sso', 'keep one of them');
+
+  const arn = readArn(written, dialect, report);
+  if (!arn) return undefined;
+  const isRole = arn.kind === 'role' || arn.kind === 'assumed-role';
+  if (isRole !== (key === 'mapRoles')) {
+    const fix = `it works, but belongs in ${isRole ? 'mapRoles' : 'mapUsers'}`;
+    report.warn(written, 'misplaced_entry', `${written.text} is ${isRole ? 'a role' : 'not a role'}`, fix);
+  }
+  return { subject: arn.canonical.toLowerCase(), arn: written.text, hasPath: isRole && arn.hasPath };
+}

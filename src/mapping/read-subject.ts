@@ -1,0 +1,75 @@
+import { isAccountID, parsePrincipalArn, type PrincipalArn } from '../core/arn.ts';
+import { didYouMean } from '../core/near-miss.ts';
+import { partitionNamed, PARTITIONS } from '../core/partitions.ts';
+import { quote } from '../core/text.ts';
+import { ssoSubject, type Dialect } from './entry.ts';
+import { Fields } from './fields.ts';
+import type { Position, Report } from './findings.ts';
+import type { MapNode, TextNode } from './tree.ts';
+
+export function readArn(written: TextNode, dialect: Dialect, report: Report): PrincipalArn | undefined {
+  const arn = parsePrincipalArn(written.text);
+  if (!arn) {
+    return report.error(
+      written,
+      'invalid_arn',
+      `${quote(written.text)} is not the ARN of a role or user`,
+      arnFix(written.text),
+    );
+  }
+  if (arn.kind === 'assumed-role') {
+    const fix = `write ${arn.canonical} to let in every session of that role`;
+    if (dialect.backend === 'EKSConfigMap') {
+      // Left unread, so that it neither stands for the whole role nor keeps an entry for the role alive.
+      return report.error(written, 'session_arn', `${written.text} is a session, not a role`, fix);
+    }
+    report.warn(written, 'session_arn', `${written.text} matches every session of its role`, fix);
+  }
+  checkPartition(arn.partition, written, dialect, report);
+  return arn;
+}
+
+export function readAccountID(written: TextNode, report: Report): string | undefined {
+  if (isAccountID(written.text)) return written.text;
+  const fix = /^\d{9,11}$/.test(written.text) ? 'was a leading zero lost? Put the id in quotes' : 'write its 12 digits';
+  return report.error(written, 'invalid_value', `${quote(written.text)} is not an account id`, fix);
+}
+
+export function readSsoSubject(sso: MapNode, dialect: Dialect, report: Report): string | undefined {
+  const fields = new Fields(sso, ['permissionSetName', 'accountID', 'partition'], report, false);
+  const account = fields.text('accountID');
+  if (!account || !fields.position('permissionSetName')) {
+    return report.error(sso, 'missing_field', 'sso needs permissionSetName and accountID');
+  }
+  const name = fields.shaped('permissionSetName', /^[\w+=,.@-]{1,32}$/, "the permission set's name, without wildcards");
+  const accountID = readAccountID(account, report);
+  const partition = fields.text('partition')?.text.toLowerCase() ?? 'aws';
+  if (!partitionNamed(partition)) {
+    const known = PARTITIONS.map(({ id }) => id);
+    return report.error(sso, 'invalid_value', `${quote(partition)} is not a partition`, didYouMean(partition, known));
+  }
+  checkPartition(partition, sso, dialect, report);
+  return name && accountID && ssoSubject(partition, accountID, name);
+}
+
+export function readPrincipalID(fields: Pick<Fields<'principalID'>, 'shaped'>): string | undefined {
+  return fields.shaped(
+    'principalID',
+    /^(AROA|AIDA)[A-Z0-9]+$/,
+    'the RoleId (AROA...) or UserId (AIDA...) that IAM shows',
+  );
+}
+
+function checkPartition(partition: string, at: Position, dialect: Dialect, report: Report): void {
+  if (dialect.partition === undefined || dialect.partition === partition) return;
+  const message = `the entry is for partition ${partition}, so it matches nobody on this ${dialect.partition} server`;
+  report.warn(at, 'wrong_partition', message);
+}
+
+function arnFix(text: string): string {
+  if (/:instance-profile\//i.test(text)) return "name the instance profile's role instead";
+  if (/:group\//i.test(text)) return 'IAM groups cannot be mapped; map their users, or a role that they assume';
+  if (/[*?]/.test(text)) return 'wildcards do not work; use an sso entry or mapAccounts';
+  if (/[^\x21-\x7e]/.test(text)) return 'remove the spaces, curly quotes or invisible characters';
+  return 'write it like arn:aws:iam::111122223333:role/name';
+}

@@ -1,0 +1,45 @@
+import type { Position } from './findings.ts';
+
+/** YAML with aliases and merges resolved. Scalars keep their source text, so `012345678901` is not a number. */
+export type Tree = NullNode | TextNode | ListNode | MapNode;
+
+export interface NullNode extends Position {
+  readonly kind: 'null';
+}
+
+export interface TextNode extends Position {
+  readonly kind: 'text';
+  readonly text: string;
+  /** Written as a `|` block, whose lines are the file's own. */
+  readonly literal?: boolean;
+}
+
+export interface ListNode extends Position {
+  readonly kind: 'list';
+  readonly items: readonly Tree[];
+}
+
+export interface MapNode extends Position {
+  readonly kind: 'map';
+  readonly pairs: readonly Pair[];
+}
+
+export interface Pair extends Position {
+  readonly name: string;
+  readonly value: Tree;
+}
+
+/** The value under a key, in any letter case. */
+export function child(tree: Tree | undefined, name: string): Tree | undefined {
+  if (tree?.kind !== 'map') return undefined;
+  return tree.pairs.findLast((pair) => pair.name.toLowerCase() === name.toLowerCase())?.value;
+}
+
+export function childText(tree: Tree | undefined, name: string): string | undefined {
+  const value = child(tree, name);
+  return value?.kind === 'text' ? value.text : undefined;
+}
+
+export function describeKind(tree: Tree): string {
+  return { null: 'nothing', text: 'text', list: 'a list', map: 'a map' }[tree.kind];
+}

@@ -1,0 +1,119 @@
+import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
+import { fromNodeProviderChain } from '@aws-sdk/credential-providers';
+import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from '@smithy/types';
+import { LRUCache } from 'lru-cache';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Unavailable } from '../core/reasons.ts';
+import { jitteredBackoff, LATE, within } from '../platform/deadline.ts';
+import type { SdkTransport } from '../platform/sdk-transport.ts';
+import { accessKey, type Access } from './access.ts';
+import { classifyFailure } from './aws-failure.ts';
+
+interface CredentialOptions {
+  readonly transport: SdkTransport;
+  readonly ownRegion: () => Promise<string | undefined>;
+  readonly now: () => number;
+}
+
+interface Session {
+  credentials?: AwsCredentialIdentity;
+  renewal?: Promise<AwsCredentialIdentity>;
+  failures: number;
+}
+
+// A role assumed from a role lasts an hour at most.
+const SESSION_SECONDS = 3600;
+const RENEW_BEFORE_END_MS = 5 * 60_000;
+const UNUSABLE_BEFORE_END_MS = 10_000;
+const OWN_CREDENTIALS_TIMEOUT_MS = 4000;
+
+/** The credentials for EC2 lookups. Assumed ones are shared, and renewed before they end. */
+export class LookupCredentials {
+  private readonly sessions = new LRUCache<string, Session>({ max: 10_000 });
+  private ownChain: AwsCredentialIdentityProvider | undefined;
+
+  constructor(private readonly options: CredentialOptions) {}
+
+  async get(access: Access, lookupRegion: string): Promise<AwsCredentialIdentity> {
+    const region = (await this.options.ownRegion()) ?? lookupRegion;
+    if (access.roleARN === undefined) return this.own(region);
+
+    const session = this.sessions.get(accessKey(access)) ?? { failures: 0 };
+    this.sessions.set(accessKey(access), session);
+    const { credentials } = session;
+    const remainingMs = (credentials?.expiration?.getTime() ?? 0) - this.options.now();
+    if (credentials && remainingMs > RENEW_BEFORE_END_MS) return credentials;
+
+    session.renewal ??= this.renew(session, access, region);
+    if (!credentials || remainingMs <= UNUSABLE_BEFORE_END_MS) return session.renewal;
+    // The old ones still work. If renewal keeps failing, the lookup that outlives them reports it.
+    session.renewal.catch(() => undefined);
+    return credentials;
+  }
+
+  /** AWS no longer takes these, whatever their stated end. */
+  discard(access: Access, rejected: AwsCredentialIdentity): void {
+    const session = this.sessions.get(accessKey(access));
+    if (access.roleARN === undefined) this.ownChain = undefined;
+    else if (session?.credentials?.accessKeyId === rejected.accessKeyId) session.credentials = undefined;
+  }
+
+  private async own(region: string): Promise<AwsCredentialIdentity> {
+    this.ownChain ??= fromNodeProviderChain({ clientConfig: { region, requestHandler: this.options.transport } });
+    const credentials = await within(
+      OWN_CREDENTIALS_TIMEOUT_MS,
+      this.ownChain().catch((error: unknown) => classifyFailure(error).code),
+    );
+    if (typeof credentials === 'object') return credentials;
+    // The chain remembers failures and calls that hang, so the next attempt gets a new one.
+    this.ownChain = undefined;
+    const cause = credentials === LATE ? 'timed out' : credentials;
+    throw new Unavailable(
+      'lookup_credentials_failed',
+      `the server has no AWS credentials (${cause}); give it an instance role`,
+    );
+  }
+
+  private async renew(session: Session, access: Access, region: string): Promise<AwsCredentialIdentity> {
+    try {
+      await sleep(session.failures > 0 ? jitteredBackoff(session.failures, 100, 1000) : 0);
+      session.credentials = await this.assume(access, region);
+      session.failures = 0;
+      return session.credentials;
+    } catch (error) {
+      session.failures++;
+      throw error;
+    } finally {
+      session.renewal = undefined;
+    }
+  }
+
+  private async assume({ roleARN, externalID }: Access, region: string): Promise<AwsCredentialIdentity> {
+    const credentials = await this.own(region);
+    const client = new STSClient({ region, credentials, requestHandler: this.options.transport, maxAttempts: 2 });
+    const command = new AssumeRoleCommand({
+      RoleArn: roleARN,
+      ExternalId: externalID,
+      RoleSessionName: 'kube-iam-authenticator',
+      DurationSeconds: SESSION_SECONDS,
+    });
+    const { Credentials: issued } = await client.send(command).catch((error: unknown) => {
+      const { kind, code } = classifyFailure(error);
+      if (kind === 'stale-credentials') this.discard({}, credentials);
+      throw new Unavailable(
+        kind === 'throttled' ? 'sts_throttled' : 'lookup_credentials_failed',
+        `cannot assume ${roleARN}: ${code}`,
+      );
+    });
+    if (!issued?.AccessKeyId || !issued.SecretAccessKey || !issued.Expiration) {
+      throw new Unavailable('lookup_credentials_failed', `cannot assume ${roleARN}: STS sent no credentials`);
+    }
+    const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = issued;
+    return {
+      accessKeyId: AccessKeyId,
+      secretAccessKey: SecretAccessKey,
+      sessionToken: SessionToken,
+      expiration: Expiration,
+    };
+  }
+}

@@ -1,0 +1,114 @@
+import {
+  DescribeInstancesCommand,
+  EC2Client,
+  type DescribeInstancesRequest,
+  type DescribeInstancesResult,
+} from '@aws-sdk/client-ec2';
+import type { AwsCredentialIdentity } from '@smithy/types';
+import type { Instance } from '../core/node.ts';
+import { Unavailable } from '../core/reasons.ts';
+import type { SdkTransport } from '../platform/sdk-transport.ts';
+import { accountOf, describeAccess, type Access } from './access.ts';
+import { classifyFailure, type AwsFailure } from './aws-failure.ts';
+import type { LookupCredentials } from './credentials.ts';
+import { instancesIn } from './ec2-reply.ts';
+import type { RateLimit } from './rate-limit.ts';
+
+export interface Ec2Parts {
+  readonly credentials: LookupCredentials;
+  readonly transport: SdkTransport;
+  /** The server's own account is unknown until a reply shows it; the limit `inUse` until then carries over. */
+  readonly rateLimit: (accountID: string | undefined, region: string, inUse: RateLimit | undefined) => RateLimit;
+  readonly onCall: () => void;
+}
+
+export class Ec2Failure extends Unavailable {
+  constructor(
+    readonly failure: AwsFailure,
+    where: string,
+  ) {
+    const reason =
+      failure.kind === 'throttled' ? 'ec2_throttled' : failure.kind === 'timeout' ? 'ec2_timeout' : 'ec2_failed';
+    super(reason, `DescribeInstances ${where} failed: ${failure.code}`);
+  }
+}
+
+const MAX_ATTEMPTS = 3;
+const MAX_PAGES = 50;
+
+/** DescribeInstances in one region with one set of credentials: rate-limited, retried and paged. */
+export class Ec2Region {
+  private readonly where: string;
+  private accountID: string | undefined;
+  private limit: RateLimit | undefined;
+  private client: { credentials: AwsCredentialIdentity; ec2: EC2Client } | undefined;
+  private includeManaged: true | undefined = true;
+
+  constructor(
+    private readonly access: Access,
+    private readonly region: string,
+    private readonly parts: Ec2Parts,
+  ) {
+    this.where = `in ${region} with ${describeAccess(access)}`;
+    this.accountID = accountOf(access);
+  }
+
+  /** An unknown id is just absent here, where under InstanceIds it would fail the whole call. */
+  byFilter(ids: string[], deadline: number): Promise<Instance[]> {
+    return this.allPages({ Filters: [{ Name: 'instance-id', Values: ids }], MaxResults: 1000 }, deadline);
+  }
+
+  byIDs(ids: string[], deadline: number): Promise<Instance[]> {
+    return this.allPages({ InstanceIds: ids }, deadline);
+  }
+
+  private async allPages(request: DescribeInstancesRequest, deadline: number): Promise<Instance[]> {
+    const instances: Instance[] = [];
+    let NextToken: string | undefined;
+    for (let pages = 0; pages < MAX_PAGES; pages++) {
+      const page = await this.call({ ...request, NextToken }, deadline);
+      // The SDK reads any 200, even a web page, as an empty result, which must not pass for "no such instance".
+      if (!page.Reservations) throw new Ec2Failure({ kind: 'network', code: 'the reply is not from EC2' }, this.where);
+      instances.push(...instancesIn(page, this.region));
+      this.accountID ??= instances[0]?.accountID;
+      NextToken = page.NextToken;
+      if (!NextToken) return instances;
+    }
+    throw new Ec2Failure({ kind: 'network', code: `more than ${MAX_PAGES} pages` }, this.where);
+  }
+
+  private async call(request: DescribeInstancesRequest, deadline: number): Promise<DescribeInstancesResult> {
+    let failure: AwsFailure = { kind: 'throttled', code: 'held back by --ec2-describeInstances-qps' };
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      const { credentials, ec2 } = await this.connect();
+      const limit = (this.limit = this.parts.rateLimit(this.accountID, this.region, this.limit));
+      if (performance.now() > deadline || !(await limit.take(deadline))) break;
+      const IncludeManagedResources = this.includeManaged;
+      try {
+        this.parts.onCall();
+        const page = await ec2.send(new DescribeInstancesCommand({ ...request, IncludeManagedResources }));
+        limit.succeeded();
+        return page;
+      } catch (error) {
+        failure = classifyFailure(error);
+      }
+
+      if (failure.kind === 'stale-credentials') this.parts.credentials.discard(this.access, credentials);
+      // A partition can lag behind the API.
+      else if (IncludeManagedResources && failure.code.startsWith('UnknownParameter')) this.includeManaged = undefined;
+      else if (failure.kind === 'refused' || failure.kind === 'server') break;
+      else limit.backOff();
+    }
+    throw new Ec2Failure(failure, this.where);
+  }
+
+  private async connect(): Promise<{ credentials: AwsCredentialIdentity; ec2: EC2Client }> {
+    const credentials = await this.parts.credentials.get(this.access, this.region);
+    if (this.client?.credentials.accessKeyId !== credentials.accessKeyId) {
+      // The SDK's own retries would slip past the rate limit.
+      const options = { region: this.region, credentials, requestHandler: this.parts.transport, maxAttempts: 1 };
+      this.client = { credentials, ec2: new EC2Client(options) };
+    }
+    return this.client;
+  }
+}

@@ -1,0 +1,130 @@
+import { LRUCache } from 'lru-cache';
+import { isInstanceID } from '../core/arn.ts';
+import type { Identity } from '../core/identity.ts';
+import type { Instance, NodeRule } from '../core/node.ts';
+import { Denied, Unavailable } from '../core/reasons.ts';
+import { LATE, within } from '../platform/deadline.ts';
+import { accessFor, describeAccess, type LookupRoles } from './access.ts';
+import type { DescribeInstance } from './ec2.ts';
+import { faultOf } from './judge-instance.ts';
+
+/** The caller's instance, if it meets the rule. `deadline` is a time on the `now` clock. */
+export type FindInstance = (identity: Identity, rule: NodeRule, deadline: number) => Promise<Instance>;
+
+interface FinderOptions {
+  readonly describe: DescribeInstance;
+  readonly roles: LookupRoles;
+  readonly ownRegion: () => Promise<string | undefined>;
+  readonly now: () => number;
+}
+
+interface Answer {
+  readonly instance: Instance | undefined;
+  readonly at: number;
+  /** After a failed refresh, reviews do not wait for another until then. */
+  refreshPausedUntil: number;
+}
+
+const MAX_ANSWERS = 100_000;
+const GOOD_FOR_MS = 10 * 60_000;
+const GOOD_DURING_OUTAGE_MS = 24 * 60 * 60_000;
+// EC2 is eventually consistent, so a bad answer may soon turn good.
+const BAD_FOR_MS = 2000;
+const REFRESH_PATIENCE_MS = 2000;
+const REFRESH_PAUSE_MS = 2000;
+const FIRST_REGION_HEAD_START_MS = 1500;
+
+const cacheKey = (identity: Identity, region: string): string =>
+  `${identity.accountID} ${region} ${identity.sessionName}`;
+
+export function instanceFinder({ describe, roles, ownRegion, now }: FinderOptions): FindInstance {
+  const answers = new LRUCache<string, Answer>({ max: MAX_ANSWERS });
+
+  async function ask(identity: Identity, rule: NodeRule, region: string): Promise<Instance | undefined> {
+    const key = cacheKey(identity, region);
+    const cached = answers.get(key);
+    if (cached && now() - cached.at < BAD_FOR_MS) return cached.instance;
+    const at = now();
+    const instance = await describe(accessFor(rule, identity.accountID, roles), region, identity.sessionName);
+    answers.set(key, { instance, at, refreshPausedUntil: 0 });
+    return instance;
+  }
+
+  /** "Not found" needs an answer from every region; one that hangs does not hide an instance in another. */
+  async function search(identity: Identity, rule: NodeRule, regions: readonly string[]): Promise<Instance> {
+    const hinted = (region: string): number => Number(region === identity.signingRegion);
+    const [likeliest = '', ...others] = regions.toSorted((a, b) => hinted(b) - hinted(a));
+    const asked = [ask(identity, rule, likeliest)];
+    let instance = await within(
+      FIRST_REGION_HEAD_START_MS,
+      firstFound(asked).catch(() => undefined),
+    );
+    if (typeof instance !== 'object')
+      instance = await firstFound([...asked, ...others.map((region) => ask(identity, rule, region))]);
+
+    if (!instance) {
+      const access = describeAccess(accessFor(rule, identity.accountID, roles));
+      throw new Denied(
+        'instance_not_found',
+        `EC2 shows no instance for ${identity.arn} in ${regions.join(', ')} to ${access}`,
+      );
+    }
+    const fault = faultOf(instance, identity, rule.require);
+    if (fault) throw fault;
+    return instance;
+  }
+
+  async function refresh(
+    identity: Identity,
+    rule: NodeRule,
+    answer: Answer,
+    known: Instance,
+    ms: number,
+  ): Promise<Instance> {
+    try {
+      const instance = await within(Math.min(ms, REFRESH_PATIENCE_MS), search(identity, rule, [known.region]));
+      if (instance !== LATE) return instance;
+    } catch (error) {
+      if (!(error instanceof Unavailable)) throw error;
+    }
+    answer.refreshPausedUntil = now() + REFRESH_PAUSE_MS;
+    return known;
+  }
+
+  return async (identity, rule, deadline) => {
+    if (!isInstanceID(identity.sessionName)) {
+      throw new Denied(
+        'session_not_instance',
+        `the entry for ${identity.arn} is for nodes, but its session name is no instance id`,
+      );
+    }
+    const regions = rule.regions ?? [(await ownRegion()) ?? noRegion(identity)];
+
+    for (const region of regions) {
+      const answer = answers.get(cacheKey(identity, region));
+      if (!answer?.instance || faultOf(answer.instance, identity, rule.require)) continue;
+      const age = now() - answer.at;
+      if (age >= GOOD_DURING_OUTAGE_MS) continue;
+      if (age < GOOD_FOR_MS || now() < answer.refreshPausedUntil) return answer.instance;
+      return refresh(identity, rule, answer, answer.instance, deadline - now());
+    }
+
+    const instance = await within(deadline - now(), search(identity, rule, regions));
+    if (instance === LATE)
+      throw new Unavailable('ec2_timeout', `the lookup for ${identity.arn} did not finish in time`);
+    return instance;
+  };
+}
+
+function noRegion(identity: Identity): never {
+  const fix = 'set AWS_REGION, or regions in the entry';
+  throw new Unavailable('region_unknown', `the server has no AWS region in which to look up ${identity.arn}; ${fix}`);
+}
+
+function firstFound(asked: readonly Promise<Instance | undefined>[]): Promise<Instance | undefined> {
+  const found = new Promise<Instance>((resolve) => {
+    for (const answer of asked) answer.then((instance) => instance && resolve(instance)).catch(() => undefined);
+  });
+  const allAnswered = Promise.allSettled(asked).then(async () => (await Promise.all(asked)).find(Boolean));
+  return Promise.race([found, allAnswered]);
+}

@@ -1,0 +1,42 @@
+import type { Identity } from '../core/identity.ts';
+import type { Instance, Requirements } from '../core/node.ts';
+import { Denied, type DeniedReason } from '../core/reasons.ts';
+import { quote } from '../core/text.ts';
+
+/** Why this instance cannot stand for this caller, or undefined if it can. */
+export function faultOf(instance: Instance, identity: Identity, require: Requirements = {}): Denied | undefined {
+  const fault = (reason: DeniedReason, text: string): Denied =>
+    new Denied(reason, `instance ${instance.id} of ${identity.arn} ${text}`);
+
+  if (instance.accountID !== identity.accountID)
+    return fault('instance_wrong_account', "is not in the caller's account");
+  if (instance.state === 'stopped' || instance.state === 'terminated')
+    return fault('instance_not_running', `is ${instance.state}`);
+  if (instance.privateDNS === '') return fault('instance_unnamed', 'has no private DNS name yet');
+  const unmet = unmetRequirement(instance, require);
+  return unmet === undefined ? undefined : fault('requirement_unmet', `does not meet require.${unmet}`);
+}
+
+function unmetRequirement(
+  instance: Instance,
+  { instanceProfileARNs, vpcIDs, cidrs, tags }: Requirements,
+): string | undefined {
+  if (instanceProfileARNs?.every((arn) => profileKey(arn) !== profileKey(instance.instanceProfileARN))) {
+    return `instanceProfileARNs: its profile is ${quote(instance.instanceProfileARN)}`;
+  }
+  if (vpcIDs && !vpcIDs.includes(instance.vpcID)) return `vpcIDs: its VPC is ${quote(instance.vpcID)}`;
+  if (cidrs?.every((cidr) => !contains(cidr, instance.privateIP)))
+    return `cidrs: its address is ${quote(instance.privateIP)}`;
+  const tag = tags?.find(([key, value]) => instance.tags.get(key) !== value);
+  return tag && `tags: the tag ${quote(tag[0])} is not ${quote(tag[1])}`;
+}
+
+// As with roles, a profile's name is unique in its account whatever its path and case.
+const profileKey = (arn: string): string => arn.replace(/\/.*\//, '/').toLowerCase();
+
+function contains(cidr: string, address: string): boolean {
+  const [base = '', bits = ''] = cidr.split('/');
+  const network = (ip: string): number =>
+    Math.floor(ip.split('.').reduce((sum, part) => sum * 256 + Number(part), 0) / 2 ** (32 - Number(bits)));
+  return address !== '' && network(address) === network(base);
+}

@@ -1,0 +1,42 @@
+import { randomUUID } from 'node:crypto';
+import fs from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { codeOf } from '../core/text.ts';
+
+const ABANDONED_AFTER_MS = 60_000;
+
+export const MAX_FILE_BYTES = 4 * 1024 * 1024;
+
+/** Reads a file that a person wrote. Undefined if there is none; any other failure throws. */
+export function readTextIfPresent(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {
+  try {
+    if (fs.statSync(path).size > maxBytes) throw new Error(`${path} is larger than ${maxBytes / 1024 / 1024} MiB`);
+    return fs.readFileSync(path, 'utf8');
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+/** Leaves either the old file or the whole new one, even if the process is killed or the disk is full. */
+export function writeAtomically(path: string, content: string, mode: number): void {
+  const folder = dirname(path);
+  const draftPrefix = `.${basename(path)}.draft-`;
+  const draft = join(folder, draftPrefix + randomUUID());
+  fs.mkdirSync(folder, { recursive: true, mode: 0o755 });
+  removeAbandonedDrafts(folder, draftPrefix);
+  try {
+    fs.writeFileSync(draft, content, { mode, flag: 'wx', flush: true });
+    fs.renameSync(draft, path);
+  } catch (error) {
+    fs.rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+function removeAbandonedDrafts(folder: string, prefix: string): void {
+  for (const name of fs.readdirSync(folder).filter((file) => file.startsWith(prefix))) {
+    const writtenAt = fs.statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+    if (Date.now() - writtenAt > ABANDONED_AFTER_MS) fs.rmSync(join(folder, name), { force: true });
+  }
+}

@@ -1,0 +1,72 @@
+import pino from 'pino';
+import { printable } from '../core/text.ts';
+
+export type Fields = Record<string, string | number | boolean | readonly string[] | undefined>;
+export type Logger = Record<'error' | 'warn' | 'info' | 'debug', (fields: Fields, message: string) => void>;
+
+export interface LogOptions {
+  readonly format: 'text' | 'json';
+  readonly level: pino.Level;
+}
+
+const BUFFER_BYTES = 16 * 1024;
+// If nobody reads standard error, lines past this backlog are dropped rather than kept in memory.
+const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
+const FLUSH_INTERVAL_MS = 50;
+
+/** Standard error, buffered. pino flushes it when the process exits. */
+export function bufferedStderr(): pino.DestinationStream {
+  return pino.destination({
+    dest: 2,
+    sync: false,
+    minLength: BUFFER_BYTES,
+    maxWrite: 4 * BUFFER_BYTES,
+    maxLength: MAX_BACKLOG_BYTES,
+    periodicFlush: FLUSH_INTERVAL_MS,
+  });
+}
+
+export function createLogger({ format, level }: LogOptions, destination: pino.DestinationStream): Logger {
+  const now = isoClock();
+  const writeText = ([fields, message]: unknown[], _json: unknown, severity: number): void => {
+    const label = levelName(pino.levels.labels[severity] ?? '');
+    destination.write(`time=${now()} level=${label} msg=${textValue(message)}${textFields(fields as Fields)}\n`);
+  };
+  return pino(
+    {
+      level,
+      base: null,
+      timestamp: () => `,"time":"${now()}"`,
+      formatters: { level: (label) => ({ level: levelName(label) }) },
+      hooks: format === 'text' ? { logMethod: writeText } : {},
+    },
+    destination,
+  );
+}
+
+// The Go tool's spelling, which operators' log queries already use.
+const levelName = (label: string): string => (label === 'warn' ? 'warning' : label);
+
+function textFields(fields: Fields): string {
+  let text = '';
+  for (const name in fields) {
+    if (fields[name] !== undefined) text += ` ${name}=${textValue(fields[name])}`;
+  }
+  return text;
+}
+
+function textValue(value: unknown): string {
+  const text = String(value);
+  return /^[\w:/@.,+-]+$/.test(text) ? text : printable(JSON.stringify(text));
+}
+
+/** Formats the time once per millisecond, however many lines share it. */
+function isoClock(): () => string {
+  let formattedAt = 0;
+  let text = '';
+  return () => {
+    const now = Date.now();
+    if (now !== formattedAt) text = new Date((formattedAt = now)).toISOString();
+    return text;
+  };
+}

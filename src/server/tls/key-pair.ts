@@ -1,0 +1,51 @@
+import { createPrivateKey, generateKeyPairSync, X509Certificate } from 'node:crypto';
+import { messageOf } from '../../core/text.ts';
+import { UserError } from '../../core/user-error.ts';
+import { readTextIfPresent, writeAtomically } from '../../platform/files.ts';
+import type { Subject } from './self-sign.ts';
+
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface KeyPairPaths {
+  readonly certPath: string;
+  readonly keyPath: string;
+}
+
+export function readKeyPair({ certPath, keyPath }: KeyPairPaths): KeyPair {
+  try {
+    const cert = readTextIfPresent(certPath);
+    const key = readTextIfPresent(keyPath);
+    if (cert === undefined || key === undefined)
+      throw new Error(`${cert === undefined ? certPath : keyPath} does not exist`);
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+      throw new Error('they do not belong together');
+    return { cert, key };
+  } catch (error) {
+    throw new UserError(`cannot use the certificate ${certPath} with the key ${keyPath}: ${messageOf(error)}`);
+  }
+}
+
+/** Never replaces a certificate, since the apiserver may trust it. The key is written first, so a crash loses nothing. */
+export async function ensureKeyPair(paths: KeyPairPaths, subject: Subject): Promise<KeyPair> {
+  try {
+    if (readTextIfPresent(paths.certPath) === undefined) {
+      const { selfSign } = await import('./self-sign.ts');
+      const key = readTextIfPresent(paths.keyPath) ?? writeNewKey(paths.keyPath);
+      writeAtomically(paths.certPath, await selfSign(key, subject), 0o644);
+    }
+  } catch (error) {
+    throw new UserError(`cannot create the certificate ${paths.certPath}: ${messageOf(error)}`);
+  }
+  return readKeyPair(paths);
+}
+
+// RSA in PKCS#1, as the Go tool writes it, so that either program can start on the other's state folder.
+function writeNewKey(path: string): string {
+  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  const key = privateKey.export({ type: 'pkcs1', format: 'pem' }).toString();
+  writeAtomically(path, key, 0o600);
+  return key;
+}

@@ -1,0 +1,67 @@
+import type { Identity, User } from '../core/identity.ts';
+import type { UnavailableReason } from '../core/reasons.ts';
+import type { Outcome } from '../review.ts';
+
+export interface ReviewRequest {
+  readonly apiVersion: string;
+  readonly token: string;
+}
+
+const API_VERSIONS = ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1'];
+
+// The apiserver retries 429, 500, 502 and 504 for about 4.5 s, but not 503.
+const UNAVAILABLE_STATUS: Record<UnavailableReason, number> = {
+  sts_throttled: 429,
+  ec2_throttled: 429,
+  sts_failed: 502,
+  ec2_failed: 502,
+  lookup_credentials_failed: 502,
+  sts_timeout: 504,
+  ec2_timeout: 504,
+  region_unknown: 503,
+  mappings_not_loaded: 503,
+  overloaded: 503,
+  internal_error: 500,
+};
+
+export function readTokenReview(body: unknown): ReviewRequest | undefined {
+  const { apiVersion, kind, spec } = (body ?? {}) as {
+    apiVersion?: unknown;
+    kind?: unknown;
+    spec?: { token?: unknown } | null;
+  };
+  const version = API_VERSIONS.find((known) => known === apiVersion);
+  const token = spec?.token;
+  return version && kind === 'TokenReview' && typeof token === 'string' ? { apiVersion: version, token } : undefined;
+}
+
+export function httpStatusOf(outcome: Outcome): number {
+  return outcome.kind === 'unavailable' ? UNAVAILABLE_STATUS[outcome.error.reason] : 200;
+}
+
+/** Never sets `status.audiences`: that would vouch for whatever audience was asked for. */
+export function writeTokenReview(apiVersion: string, outcome: Outcome): string {
+  return JSON.stringify({ apiVersion, kind: 'TokenReview', status: statusOf(outcome) });
+}
+
+export const uidOf = (identity: Identity): string =>
+  `aws-iam-authenticator:${identity.accountID}:${identity.principalID}`;
+
+function statusOf(outcome: Outcome): object {
+  if (outcome.kind === 'allowed') return { authenticated: true, user: userInfo(outcome.identity, outcome.user) };
+  if (outcome.kind === 'foreign') return { authenticated: false };
+  // With an error, the apiserver logs the reason and does not cache the refusal.
+  return { authenticated: false, error: `${outcome.error.reason}: ${outcome.error.message}` };
+}
+
+function userInfo(identity: Identity, { username, groups }: User): object {
+  const extra = {
+    arn: [identity.arn],
+    canonicalArn: [identity.canonicalArn],
+    sessionName: [identity.sessionName],
+    accessKeyId: [identity.accessKeyID],
+    principalId: [identity.principalID],
+    'sigs.k8s.io/aws-iam-authenticator/principalId': [identity.principalID],
+  };
+  return { username, uid: uidOf(identity), groups, extra };
+}

@@ -1,0 +1,90 @@
+import type { BackendName } from '../core/backends.ts';
+import { compile, entriesOf, indexEntries, type Mappings } from '../mapping/compile.ts';
+import type { MappingDocument } from '../mapping/document.ts';
+import type { Dialect } from '../mapping/entry.ts';
+import type { Backend } from '../mapping/match.ts';
+import type { Logger } from '../platform/log.ts';
+import { logFindings } from './log-findings.ts';
+import type { LastGood, Snapshot } from './snapshot.ts';
+
+export interface BackendState extends Backend {
+  /** The source's own name for what is loaded: a resourceVersion, or a hash of the file. */
+  readonly version?: string;
+  readonly fromSnapshot: boolean;
+  readonly syncedAt?: number;
+  /** Why the source cannot be read now. */
+  readonly syncError?: string;
+}
+
+interface StoreOptions {
+  readonly order: readonly BackendName[];
+  readonly dialectOf: (backend: BackendName) => Dialect;
+  readonly snapshot: Pick<Snapshot, 'load' | 'save'>;
+  readonly log: Logger;
+  readonly now: () => number;
+}
+
+/** The mappings in force. Every source hands its documents to `apply`. */
+export class MappingStore {
+  private states: readonly BackendState[];
+
+  constructor(private readonly options: StoreOptions) {
+    const { backends } = options.snapshot.load();
+    this.states = options.order.map((name) => {
+      const saved = backends[name];
+      return { name, mappings: saved && indexEntries(saved.entries), version: saved?.version, fromSnapshot: !!saved };
+    });
+  }
+
+  /** In the order in which they are asked. */
+  get backends(): readonly BackendState[] {
+    return this.states;
+  }
+
+  get ready(): boolean {
+    return this.states.every(({ mappings }) => mappings);
+  }
+
+  backend(name: BackendName): BackendState | undefined {
+    return this.states.find((state) => state.name === name);
+  }
+
+  /** `read` is called only for a version that is not loaded yet. */
+  apply(name: BackendName, version: string, read: () => MappingDocument): void {
+    const before = this.backend(name);
+    if (!before || (before.version === version && !before.fromSnapshot)) return;
+    const mappings = compile(read(), this.options.dialectOf(name), before.mappings);
+    this.update(name, { mappings, version, fromSnapshot: false });
+    this.save();
+    this.announce(name, version, mappings);
+  }
+
+  synced(name: BackendName): void {
+    if (this.backend(name)?.syncError) this.options.log.info({ backend: name }, 'the source can be read again');
+    this.update(name, { syncedAt: this.options.now(), syncError: undefined });
+  }
+
+  failed(name: BackendName, error: string): void {
+    if (this.backend(name)?.syncError !== error)
+      this.options.log.error({ backend: name, error }, 'cannot read the source');
+    this.update(name, { syncError: error });
+  }
+
+  private update(name: BackendName, change: Partial<BackendState>): void {
+    this.states = this.states.map((state) => (state.name === name ? { ...state, ...change } : state));
+  }
+
+  private save(): void {
+    const backends: LastGood['backends'] = {};
+    for (const { name, mappings, version = '' } of this.states) {
+      if (mappings) backends[name] = { version, entries: entriesOf(mappings) };
+    }
+    this.options.snapshot.save({ backends });
+  }
+
+  private announce(backend: BackendName, version: string, { nodes, others, findings, lastGood }: Mappings): void {
+    const { log } = this.options;
+    logFindings(log, backend, findings);
+    log.info({ backend, version, entries: nodes.size + others.size, lastGood: lastGood.size }, 'mappings loaded');
+  }
+}

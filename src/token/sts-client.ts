@@ -1,0 +1,89 @@
+import { LRUCache } from 'lru-cache';
+import type { Dispatcher } from 'undici';
+import type { Identity } from '../core/identity.ts';
+import { Unavailable } from '../core/reasons.ts';
+import { codeOf, detached, messageOf } from '../core/text.ts';
+import type { OpenPool } from '../platform/aws-network.ts';
+import { exchange, TimeoutError, type Reply } from '../platform/exchange.ts';
+import { CLUSTER_ID_HEADER } from './format.ts';
+import type { PresignedCall } from './parse.ts';
+import { readStsReply } from './sts-reply.ts';
+
+export type AskSts = (call: PresignedCall) => Promise<Identity>;
+
+export interface StsObserver {
+  responded(region: string, status: number): void;
+  throttled(region: string): void;
+  unreachable(region: string): void;
+}
+
+interface StsClientOptions {
+  readonly clusterID: string;
+  readonly partition: string;
+  readonly openPool: OpenPool;
+  readonly observer?: StsObserver;
+  readonly timeoutMs?: number;
+}
+
+const MAX_REPLY_BYTES = 64 * 1024;
+const CLOSED_BY_PEER = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
+
+export function stsClient({ clusterID, partition, openPool, observer, timeoutMs = 4000 }: StsClientOptions): AskSts {
+  const headers = [CLUSTER_ID_HEADER, clusterID, 'accept', 'application/json'];
+  const pools = hostPools(openPool);
+
+  async function send({ host, path }: PresignedCall): Promise<Reply> {
+    const request = { origin: `https://${host}`, path, method: 'GET', headers };
+    const startedAt = Date.now();
+    try {
+      return await exchange(pools.of(host), request, { timeoutMs, maxBytes: MAX_REPLY_BYTES });
+    } catch (error) {
+      if (!CLOSED_BY_PEER.has(codeOf(error) ?? '')) throw error;
+      // STS closes idle connections. The pool's others may be just as dead, so try once on a new one.
+      const fresh = openPool();
+      const limits = { timeoutMs: Math.max(1, timeoutMs - (Date.now() - startedAt)), maxBytes: MAX_REPLY_BYTES };
+      return await exchange(fresh, request, limits).finally(() => void fresh.destroy());
+    }
+  }
+
+  return async (call) => {
+    let reply: Reply;
+    try {
+      reply = await send(call);
+    } catch (error) {
+      observer?.unreachable(call.stsRegion);
+      const reason = error instanceof TimeoutError || codeOf(error)?.endsWith('TIMEOUT') ? 'sts_timeout' : 'sts_failed';
+      throw new Unavailable(reason, `the call to ${call.host} failed: ${messageOf(error) || codeOf(error)}`);
+    }
+    pools.answered(call.host);
+    observer?.responded(call.stsRegion, reply.status);
+    try {
+      return readStsReply(reply.status, reply.body.toString(), call, partition);
+    } catch (error) {
+      if (error instanceof Unavailable && error.reason === 'sts_throttled') observer?.throttled(call.stsRegion);
+      throw error;
+    }
+  };
+}
+
+/** Callers can invent regions, so hosts that never answered are kept apart and cannot evict those that did. */
+function hostPools(openPool: OpenPool): { of(host: string): Dispatcher; answered(host: string): void } {
+  const dispose = (pool: Dispatcher, _host: string, why: LRUCache.DisposeReason): void => {
+    if (why === 'evict') pool.close().catch(() => undefined);
+  };
+  const real = new LRUCache<string, Dispatcher>({ max: 128, dispose });
+  const untried = new LRUCache<string, Dispatcher>({ max: 32, dispose });
+  return {
+    of(host) {
+      let pool = real.get(host) ?? untried.get(host);
+      if (!pool) untried.set(detached(host), (pool = openPool()));
+      return pool;
+    },
+    answered(host) {
+      const pool = untried.get(host);
+      if (!pool) return;
+      untried.delete(host);
+      real.set(detached(host), pool);
+    },
+  };
+}

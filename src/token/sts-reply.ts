@@ -1,0 +1,78 @@
+import { parsePrincipalArn, type PrincipalArn } from '../core/arn.ts';
+import { sessionNameOf, type Identity } from '../core/identity.ts';
+import { Denied, Unavailable, type DeniedReason } from '../core/reasons.ts';
+import { detached, quote } from '../core/text.ts';
+import type { PresignedCall } from './parse.ts';
+
+interface StsBody {
+  GetCallerIdentityResponse?: { GetCallerIdentityResult?: { Account?: unknown; Arn?: unknown; UserId?: unknown } };
+  Error?: { Code?: unknown };
+}
+
+const REJECTED = ['sts_rejected', 'the signed request is not valid'] as const;
+
+// Only these codes are a definite no. STS's own message can echo the session token, so it is never passed on.
+const REFUSALS = new Map<string, readonly [DeniedReason, string]>([
+  ['SignatureDoesNotMatch', ['signature_mismatch', 'the cluster id or the secret key is wrong']],
+  ['ExpiredToken', ['credentials_expired', 'the credentials that signed the token have expired']],
+  ['InvalidClientTokenId', ['credentials_invalid', 'the access key or session token is unknown or deactivated']],
+  ['RequestExpired', ['token_expired', "the token is too old by AWS's clock"]],
+  ['IncompleteSignature', REJECTED],
+  ['MissingAuthenticationToken', REJECTED],
+  ['InvalidParameterCombination', REJECTED],
+  ['InvalidParameterValue', REJECTED],
+  ['InvalidQueryParameter', REJECTED],
+  ['MalformedQueryString', REJECTED],
+  ['MissingParameter', REJECTED],
+]);
+
+/** Turns STS's reply into an identity, a refusal, or "could not find out". */
+export function readStsReply(status: number, text: string, call: PresignedCall, partition: string): Identity {
+  const body = parseJson(text);
+  if (status !== 200) throw failure(status, body?.Error?.Code);
+
+  const { Account, Arn, UserId } = body?.GetCallerIdentityResponse?.GetCallerIdentityResult ?? {};
+  if (!isFilled(Account) || !isFilled(Arn) || !isFilled(UserId)) throw notAnIdentity();
+  if (/^arn:[a-z-]+:sts::\d{12}:assumed-role\/aws:/.test(Arn)) {
+    throw new Denied('identity_unsupported', `${quote(Arn)} is an identity that AWS itself uses, not an IAM role`);
+  }
+  const arn = parsePrincipalArn(Arn);
+  const [principalID = '', ...session] = UserId.split(':');
+  if (!arn || arn.accountID !== Account || !agrees(arn, principalID, session.join(':'))) throw notAnIdentity();
+  if (arn.partition !== partition) throw new Denied('identity_unsupported', `${Arn} is not in partition ${partition}`);
+
+  return {
+    arn: Arn,
+    canonicalArn: arn.canonical,
+    accountID: Account,
+    principalID,
+    sessionName: sessionNameOf(arn),
+    accessKeyID: detached(call.accessKeyID),
+    signingRegion: detached(call.signingRegion),
+  };
+}
+
+const isFilled = (value: unknown): value is string => typeof value === 'string' && value !== '';
+const notAnIdentity = (): Unavailable => new Unavailable('sts_failed', 'STS answered 200 without a valid identity');
+
+function agrees(arn: PrincipalArn, principalID: string, session: string): boolean {
+  return arn.kind !== 'role' && /^\w+$/.test(principalID) && session === sessionNameOf(arn);
+}
+
+function parseJson(text: string): StsBody | null {
+  try {
+    return JSON.parse(text) as StsBody | null;
+  } catch {
+    return null;
+  }
+}
+
+function failure(status: number, written: unknown): Denied | Unavailable {
+  const code = typeof written === 'string' && /^[A-Za-z.]{1,48}$/.test(written) ? written : '';
+  const refusal = REFUSALS.get(code);
+  if (refusal) return new Denied(refusal[0], `STS answered ${code}: ${refusal[1]}`);
+  if (code === 'Throttling' || code === 'ThrottlingException' || status === 429) {
+    return new Unavailable('sts_throttled', 'STS is throttling calls');
+  }
+  return new Unavailable('sts_failed', `STS answered ${status} ${code}`.trimEnd());
+}

@@ -1,0 +1,68 @@
+import { LRUCache } from 'lru-cache';
+import { hash } from 'node:crypto';
+import type { Identity } from '../core/identity.ts';
+import { Denied, Unavailable } from '../core/reasons.ts';
+import { parseToken, type PresignedCall } from './parse.ts';
+import type { AskSts } from './sts-client.ts';
+import type { HostRules } from './sts-hosts.ts';
+
+/** Resolves to the token's identity, or rejects with Denied or Unavailable. */
+export type VerifyToken = (token: string) => Promise<Identity>;
+
+interface VerifierOptions {
+  readonly hosts: HostRules;
+  readonly askSts: AskSts;
+  readonly cacheTtlMs: number;
+  readonly now: () => number;
+}
+
+interface Confirmed {
+  readonly identity: Identity;
+  readonly freshUntil: number;
+}
+
+const MAX_CONFIRMED = 20_000;
+const MAX_REFUSED = 2000;
+// Short, so that deactivating an access key bites.
+const LONG_TERM_KEY_TTL_MS = 30_000;
+const REFUSAL_TTL_MS = 5000;
+
+export function tokenVerifier({ hosts, askSts, cacheTtlMs, now }: VerifierOptions): VerifyToken {
+  // Apart, so that forged tokens cannot push confirmed ones out.
+  const confirmed = new LRUCache<string, Confirmed>({ max: MAX_CONFIRMED });
+  const refused = new LRUCache<string, { denial: Denied; until: number }>({ max: MAX_REFUSED });
+  const inFlight = new Map<string, Promise<Identity>>();
+
+  async function confirm(key: string, call: PresignedCall): Promise<Identity> {
+    const temporary = call.sessionToken !== undefined;
+    const askedAt = now();
+    try {
+      const identity = await askSts(call);
+      const ttl = temporary ? cacheTtlMs : Math.min(cacheTtlMs, LONG_TERM_KEY_TTL_MS);
+      if (ttl > 0) confirmed.set(key, { identity, freshUntil: Math.min(askedAt + ttl, call.expiresAt) });
+      return identity;
+    } catch (error) {
+      if (error instanceof Denied) {
+        confirmed.delete(key);
+        refused.set(key, { denial: error, until: askedAt + Math.min(cacheTtlMs, REFUSAL_TTL_MS) });
+      }
+      const earlier = confirmed.get(key);
+      if (error instanceof Unavailable && temporary && earlier && now() < call.expiresAt) return earlier.identity;
+      throw error;
+    } finally {
+      inFlight.delete(key);
+    }
+  }
+
+  return async (token) => {
+    const key = hash('sha256', token, 'base64');
+    const known = confirmed.get(key);
+    if (known && now() < known.freshUntil) return known.identity;
+    const refusal = refused.get(key);
+    if (refusal && now() < refusal.until) throw refusal.denial;
+
+    let answer = inFlight.get(key);
+    if (!answer) inFlight.set(key, (answer = confirm(key, parseToken(token, hosts, now()))));
+    return answer;
+  };
+}
