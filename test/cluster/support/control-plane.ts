@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { tool } from '../../../scripts/tools.js';
+import { scratchDir } from '../../support/scratch.ts';
 import { startEtcd } from './etcd.ts';
 import { certificateUser, kubeconfigText } from './kubeconfig.ts';
 import { kubectlWith } from './kubectl.ts';
@@ -15,7 +15,7 @@ import { startDaemon } from './programs.ts';
  * authenticator needs its address in order to start, and writes a file that it needs in order to start.
  */
 export async function createControlPlane() {
-  const dir = mkdtempSync(join(tmpdir(), 'kube-iam-cluster-'));
+  const dir = scratchDir();
   const port = await freePort();
   const url = `https://127.0.0.1:${port}`;
   const ca = await createAuthority(dir);
@@ -84,7 +84,6 @@ export async function createControlPlane() {
 
   async function stop() {
     await Promise.all([controllerManager?.stop(), apiserver?.stop(), etcd.stop()]);
-    rmSync(dir, { recursive: true, force: true });
   }
 
   return {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { atExit } from '../../support/scratch.ts';
 
 // Programs inherit nothing else: a developer's proxy, kubeconfig or AWS credentials must not reach them.
 const bareEnv = { PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: 'true' };
@@ -35,11 +36,8 @@ export function startDaemon(command, args, { env, ...options } = {}) {
 
   // Nothing here has state worth a graceful end, and the apiserver would wait a minute for its open watches.
   const kill = () => child.kill('SIGKILL');
-  process.once('exit', kill);
-  const closed = new Promise((resolve) => child.once('close', resolve)).then(() => {
-    running = false;
-    process.off('exit', kill);
-  });
+  atExit(kill);
+  const closed = new Promise((resolve) => child.once('close', resolve)).then(() => (running = false));
 
   async function stop() {
     kill();

@@ -1,7 +1,7 @@
-import { chownSync, copyFileSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { chownSync, copyFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { systemPath, tool } from '../../../../scripts/tools.js';
+import { scratchDir } from '../../../support/scratch.ts';
 import { kubeconfigText } from '../kubeconfig.ts';
 import { startDaemon } from '../programs.ts';
 import { startRelay } from '../relay.js';
@@ -14,7 +14,7 @@ const NAMESPACES = ['--user', '--map-root-user', '--mount', '--pid', '--net', '-
  * The kubelet writes the certificate that it obtains to `certificateFile`.
  */
 export async function startKubelet(plane, { nodeName, address, user }) {
-  const dir = mkdtempSync(join(tmpdir(), 'kube-iam-kubelet-'));
+  const dir = scratchDir();
 
   // Copies, because the unprivileged user may be unable to enter the checkout or the home folder.
   const ours = ['inside.js', 'containerd.toml', 'kubelet.yaml', '../relay.js'];
@@ -52,7 +52,6 @@ export async function startKubelet(plane, { nodeName, address, user }) {
   async function stop() {
     await sandbox.stop();
     await relay.stop();
-    rmSync(dir, { recursive: true, force: true });
   }
 
   return { ...sandbox, certificateFile: join(dir, 'pki/kubelet-client-current.pem'), stop };
