@@ -1,0 +1,84 @@
+// `npm run demo`: the real server beside the AWS stand-in. It needs no AWS account and stays on loopback.
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { styleText } from 'node:util';
+import { startAws } from '../support/aws/stand-in.ts';
+import { configText, runServer, tokenReview } from '../support/run-server.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { makeToken } from '../support/token.ts';
+import { createCast } from './cast.ts';
+
+// Exiting ends the server and removes the scratch folders.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit());
+
+const colours = process.stdout.isTTY && process.stdout.hasColors();
+const style = (format, text) => (colours ? styleText(format, text) : text);
+const row = (label, text) => console.log(`  ${style('dim', label.padEnd(9))}${text}`);
+const quoted = (path) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+
+const clusterID = 'demo';
+let followLogAfter = Infinity;
+const dir = scratchDir();
+const aws = await startAws();
+const { callers, mappings, serverEnv } = await createCast(aws);
+const config = configText({ clusterID }, dir) + mappings;
+const server = await runServer({ config, dir, env: { ...aws.env, ...serverEnv }, onLog: showLog });
+server.process.on('exit', (code) => {
+  if (code) console.error(`The server ended with code ${code}:\n${server.output()}`);
+  process.exit(code ?? 0);
+});
+
+console.log(`\nkube-iam-authenticator is running on port ${server.port}, beside a stand-in for AWS.`);
+for (const caller of callers) await introduce(caller);
+
+// A token lasts 15 minutes, so the files that curl sends are kept fresh.
+writeReviews();
+setInterval(writeReviews, 5000);
+
+console.log(`
+${style('bold', 'Ask as the apiserver does')}
+
+  curl -s --noproxy '*' --cacert ${quoted(join(server.stateDir, 'cert.pem'))} -H 'Content-Type: application/json' -d @${quoted(join(dir, 'second-node.json'))} https://127.0.0.1:${server.port}/authenticate
+
+  That folder has a request for each caller: ${callers.map(({ name }) => `${name}.json`).join(', ')}.
+
+${style('bold', 'Edit the mappings')}
+
+  ${server.configFile}
+
+  A saved change applies at once. Let the stranger in, or break the YAML and see that nobody is locked out.
+
+Metrics are at http://127.0.0.1:${server.healthPort}/metrics. The server's log follows; Ctrl-C stops it and cleans up.
+`);
+followLogAfter = Date.now();
+
+async function introduce({ title, credentials }) {
+  aws.resetCounts();
+  const { status } = (await server.review(makeToken(credentials, { clusterID }))).body;
+  console.log(`\n${style('bold', title)}`);
+  row('caller', credentials.arn);
+  row('AWS', aws.calls().map(describeCall).join(', '));
+  if (!status.authenticated) return row('refused', style('red', status.error));
+  row('user', style('green', status.user.username));
+  row('groups', status.user.groups.join(', '));
+}
+
+function describeCall({ action, caller, params }) {
+  if (action === 'AssumeRole') return `AssumeRole ${params.RoleArn.split('/').at(-1)}`;
+  return action === 'DescribeInstances' ? `${action} in ${caller.account}` : action;
+}
+
+function writeReviews() {
+  for (const { name, credentials } of callers) {
+    const file = join(dir, `${name}.json`);
+    writeFileSync(`${file}.new`, JSON.stringify(tokenReview(makeToken(credentials, { clusterID }))));
+    renameSync(`${file}.new`, file);
+  }
+}
+
+function showLog({ time, level, msg, ...fields }) {
+  // Lines about the reviews above may still be on their way.
+  if (new Date(time) <= followLogAfter) return;
+  const details = Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  console.log(`${level} ${style('bold', msg)} ${style('dim', details.join(' '))}`);
+}
