@@ -1,0 +1,79 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { LookupCredentials } from '../../src/nodes/credentials.ts';
+import { ec2Describer } from '../../src/nodes/ec2.ts';
+import { awsNetwork } from '../../src/platform/aws-network.ts';
+import { sdkTransport } from '../../src/platform/sdk-transport.ts';
+import { credentialsEnv, startAws } from '../support/aws/stand-in.ts';
+import { until } from '../support/until.ts';
+
+const account = '444455556666';
+const region = 'us-west-2';
+let aws, access, describeInstance, pool;
+
+beforeEach(async () => {
+  aws = await startAws();
+  const server = aws.addUser({ account: '111122223333', name: 'server' });
+  for (const [name, value] of Object.entries(credentialsEnv(server))) vi.stubEnv(name, value);
+  vi.stubEnv('AWS_PROFILE', undefined);
+  vi.stubEnv('AWS_SESSION_TOKEN', undefined);
+  access = {
+    roleARN: aws.addRole({ account, name: 'lookup', trusts: [server.arn], externalID: 'prod' }).arn,
+    externalID: 'prod',
+  };
+  pool = awsNetwork(aws.env)();
+  const transport = sdkTransport(() => pool, 3000);
+  const credentials = new LookupCredentials({ transport, ownRegion: async () => region, now: aws.clock.now });
+  describeInstance = ec2Describer({ credentials, transport, rate: { qps: 15, burst: 5 }, onCall() {}, onFailure() {} });
+});
+
+afterEach(async () => {
+  await pool.destroy();
+  await aws.close();
+  vi.unstubAllEnvs();
+});
+
+const launch = (count, facts) => Array.from({ length: count }, () => aws.addInstance({ account, region, ...facts }));
+const namesOf = (instances) =>
+  Promise.all(instances.map(async ({ id }) => (await describeInstance(access, region, id))?.privateDNS));
+
+test('450 instances take three calls and one AssumeRole, and an unknown id spoils nothing', async () => {
+  const instances = [...launch(1, { visible: false }), ...launch(449)];
+  expect(await namesOf(instances)).toEqual([undefined, ...instances.slice(1).map((each) => each.privateDnsName)]);
+  expect([aws.count('DescribeInstances'), aws.count('AssumeRole')]).toEqual([3, 1]);
+});
+
+test('concurrent questions about one instance make one call', async () => {
+  const [instance] = launch(1);
+  await namesOf([instance, instance, instance]);
+  expect(aws.calls('DescribeInstances').map((call) => call.filterIDs)).toEqual([[instance.id]]);
+});
+
+test('empty pages are followed, and managed instances are seen', async () => {
+  Object.assign(aws.paging, { size: 2, emptyPages: true });
+  const instances = launch(3, { managed: true });
+  expect(await namesOf(instances)).toEqual(instances.map((each) => each.privateDnsName));
+});
+
+test('a wrong external id is reported with the role', async () => {
+  await expect(describeInstance({ ...access, externalID: 'other' }, region, launch(1)[0].id)).rejects.toMatchObject({
+    reason: 'lookup_credentials_failed',
+    message: expect.stringContaining(`${access.roleARN}: AccessDenied`),
+  });
+});
+
+test('assumed credentials are renewed before they end, without holding a lookup up', async () => {
+  const expiring = { now: 0 };
+  const transport = sdkTransport(() => pool, 3000);
+  const credentials = new LookupCredentials({
+    transport,
+    ownRegion: async () => region,
+    now: () => Date.now() + expiring.now,
+  });
+  const first = await credentials.get(access, region);
+  expiring.now = 54 * 60_000;
+  expect(await credentials.get(access, region)).toBe(first);
+  expect(aws.count('AssumeRole')).toBe(1);
+  expiring.now = 56 * 60_000;
+  expect(await credentials.get(access, region)).toBe(first);
+  await until(async () => (await credentials.get(access, region)) !== first);
+});
