@@ -1,0 +1,67 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { GLOBAL_FLAGS, SERVER_FLAGS } from '../../src/config/flags.ts';
+import { SETTINGS } from '../../src/config/schema.ts';
+import { DENIED_REASONS, UNAVAILABLE_REASONS } from '../../src/core/reasons.ts';
+import { FINDING_CODES } from '../../src/mapping/findings.ts';
+import { createMetrics, PREFIX } from '../../src/server/metrics.ts';
+import { httpStatusOf } from '../../src/server/token-review.ts';
+
+const root = join(import.meta.dirname, '../..');
+const read = (path) => readFileSync(join(root, path), 'utf8');
+const prose = (page) => read(page).replace(/^```[^]*?^```/gm, '');
+const captures = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
+
+const docs = readdirSync(join(root, 'docs'))
+  .filter((file) => file.endsWith('.md'))
+  .map((file) => `docs/${file}`);
+const linksOf = (page) => captures(prose(page), /\]\(([^)\s]+)\)/g).filter((link) => !/^[a-z]+:/.test(link));
+const anchorsOf = (page) =>
+  captures(prose(page), /^#+ (.+)$/gm).map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+// Flags that are not settings are declared in the command tree itself.
+const flags = [...GLOBAL_FLAGS, ...SERVER_FLAGS]
+  .map(({ usage }) => usage)
+  .concat(captures(read('src/cli.ts'), /'(-[^']+)'/g))
+  .flatMap((usage) => usage.split(/[, ]+/).filter((word) => word.startsWith('-')));
+const variables = [...GLOBAL_FLAGS, ...SERVER_FLAGS].flatMap(({ env }) => env ?? []);
+const metrics = createMetrics()
+  .registry.getMetricsAsArray()
+  .flatMap(({ name }) => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : []));
+
+test.for([
+  ['reason code', 'docs/reason-codes.md', [...DENIED_REASONS, ...UNAVAILABLE_REASONS]],
+  ['finding code', 'docs/findings.md', FINDING_CODES],
+  ['setting', 'docs/configuration.md', Object.keys(SETTINGS)],
+  ['flag', 'docs/configuration.md', flags],
+  ["flag's variable", 'docs/configuration.md', variables],
+  ['metric', 'docs/monitoring.md', metrics],
+])('every %s is in %s', ([, page, names]) => {
+  const text = prose(page);
+  expect(names).not.toHaveLength(0);
+  expect(names.filter((name) => !text.includes(`\`${name}\``))).toEqual([]);
+});
+
+test.for(UNAVAILABLE_REASONS)('%s is listed with its HTTP status', (reason) => {
+  const status = httpStatusOf({ kind: 'unavailable', error: { reason } });
+  expect(read('docs/reason-codes.md')).toMatch(new RegExp(`\`${reason}\` +\\| ${status} `));
+});
+
+test('the README links to every page', () => {
+  expect(linksOf('README.md')).toEqual(expect.arrayContaining(docs));
+});
+
+test.for(['README.md', 'SECURITY.md', ...docs])('the relative links in %s resolve', (page) => {
+  const broken = linksOf(page).filter((link) => {
+    const [path, anchor] = link.split('#');
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(root, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
