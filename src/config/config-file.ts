@@ -43,7 +43,8 @@ export function readConfigFile(text: string): ConfigFile {
   if (section && section.kind !== 'map' && section.kind !== 'null') {
     report.error(section, 'wrong_type', `server must hold settings, but holds ${describeKind(section)}`);
   }
-  if (report.failed) return unreadableConfig(report.findings);
+  // A fault at the top may have swallowed part of `server`. Read on all the same, to name every problem at once.
+  const readable = !report.failed;
 
   // The Go tool also reads `server.port: 1` as a nested key.
   const dotted = root.pairs.filter(isDotted).map((pair) => ({ ...pair, name: pair.name.slice('server.'.length) }));
@@ -58,7 +59,8 @@ export function readConfigFile(text: string): ConfigFile {
   const defaultRole = values.get('defaultRole');
   if (defaultRole)
     report.warn(defaultRole, 'ignored_field', 'defaultRole is never read, by the Go tool either', 'use role');
-  return { readable: true, values, mappings: readMappingLists(server), findings: report.findings };
+  const mappings = readable ? readMappingLists(server) : unreadableDocument([]);
+  return { readable, values, mappings, findings: report.findings };
 }
 
 function collect(pairs: readonly Pair[], names: readonly string[], values: Map<string, Pair>, report: Report): void {
@@ -73,6 +75,10 @@ function collect(pairs: readonly Pair[], names: readonly string[], values: Map<s
 function reportUnknown(pair: Pair, names: readonly string[], report: Report): void {
   const meant = nearMiss(pair.name, names);
   const protection = protectionLike(pair.name);
+  if (protection && !meant && !SERVER_NAMES.includes(protection)) {
+    const fix = `this version cannot enforce ${protection}, and will not run as if it did`;
+    return report.error(pair, 'unknown_key', `the setting ${quote(pair.name)} is not known`, fix);
+  }
   const underServer = names === TOP_NAMES && (protection ?? nearMiss(pair.name, [...SERVER_NAMES, ...MAPPING_KEYS]));
   let fix = (meant ?? protection) && `did you mean ${meant ?? protection}?`;
   if (underServer && !meant) fix = `indent ${underServer} under server`;

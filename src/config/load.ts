@@ -25,7 +25,7 @@ export function loadSettings(invocation: Invocation, needs: (settings: Settings)
     .filter(isError)
     .map((finding) => describeFinding({ ...finding, key: finding.line === undefined ? undefined : configPath }));
   // What seems missing may well be in the file that could not be read.
-  if (file?.readable !== false) problems.push(...needs(settings));
+  if (!file || file.readable || file.values.size > 0) problems.push(...needs(settings));
   problems.push(...gates.problems);
   if (problems.length > 0) throw UserError.listing('these settings need fixing', problems);
   return { settings, file, gates: gates.enabled };

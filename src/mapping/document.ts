@@ -1,3 +1,4 @@
+import { isAccountID } from '../core/arn.ts';
 import { nearMiss } from '../core/near-miss.ts';
 import { quote } from '../core/text.ts';
 import { MAPPING_KEYS, Report, type Finding, type MappingKey } from './findings.ts';
@@ -9,6 +10,8 @@ export interface MappingDocument {
   readonly sections: Partial<Record<MappingKey, readonly Tree[] | 'unreadable'>>;
   readonly findings: readonly Finding[];
 }
+
+const SUBJECT_FIELDS: Partial<Record<MappingKey, string[]>> = { mapRoles: ['rolearn', 'sso'], mapUsers: ['userarn'] };
 
 export const EMPTY_DOCUMENT: MappingDocument = { sections: {}, findings: [] };
 
@@ -52,11 +55,25 @@ export function readMappingLists(parent: Tree | undefined): MappingDocument {
       report.error(pair, 'duplicate_field', `${key} appears more than once`, 'join the lists');
       sections[key] = 'unreadable';
     } else {
-      sections[key] = itemsOf(key, pair.value, report);
+      sections[key] = loneItems(key, pair.value) ?? itemsOf(key, pair.value, report);
     }
     findings.push(...report.about({ key }));
   }
   return { sections, findings };
+}
+
+/** In its config file, the Go tool takes one entry, or comma-separated account ids, in place of a list. */
+function loneItems(key: MappingKey, tree: Tree): Tree[] | undefined {
+  if (key === 'mapAccounts' && tree.kind === 'text') {
+    const ids = tree.text.split(',');
+    return ids.every(isAccountID) ? ids.map((text) => ({ ...tree, text })) : undefined;
+  }
+  if (tree.kind !== 'map') return undefined;
+  const names = tree.pairs.map(({ name }) => name.toLowerCase());
+  if (names.length === 0) return [];
+  // A repeated field means several entries that have lost their dashes.
+  const isOneEntry = names.some((name) => SUBJECT_FIELDS[key]?.includes(name)) && new Set(names).size === names.length;
+  return isOneEntry ? [tree] : undefined;
 }
 
 const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();

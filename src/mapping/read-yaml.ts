@@ -1,14 +1,56 @@
-import { Composer, Lexer, LineCounter, Parser, type CST, type YAMLError } from 'yaml';
-import type { Position, Report } from './findings.ts';
+import { Composer, Lexer, LineCounter, Parser, visit, type CST, type Document, type YAMLError } from 'yaml';
+import type { Finding, Position, Report } from './findings.ts';
+import { lenientLexer } from './lenient-lexer.ts';
 import type { Tree } from './tree.ts';
 import { toTree, YamlFault } from './yaml-to-tree.ts';
 
 const MAX_LENGTH = 4 * 1024 * 1024;
 const MAX_TOKENS = 600_000;
 const MAX_DEPTH = 64;
+const UNDER_INDENTED = /must be sufficiently indented|^Missing closing/;
+// A line with more than a directive, a document marker or a comment.
+const CONTENT = /^(?!%|((---|\.\.\.)(?!\S))?[ \t]*(#|$))/m;
 
-/** Reads every document of `text`. If any cannot be read, reports why and returns undefined. */
-export function readYamlDocuments(text: string, report: Report): Tree[] | undefined {
+/** Reads every document of `source`. If any cannot be read, reports why and returns undefined. */
+export function readYamlDocuments(source: string, report: Report): Tree[] | undefined {
+  const text = normalised(source);
+  const strict = parse(text, new Lexer());
+  if (Array.isArray(strict)) return strict;
+  // Second, because only the strict reading shows where a bracket or quote was left open.
+  const lenient = UNDER_INDENTED.test(strict.message) && parse(text, lenientLexer());
+  return Array.isArray(lenient) ? lenient : report.error(strict, strict.code, strict.message, strict.fix);
+}
+
+/** Reads a text that should hold one document. Like the Go tool, it uses the first, whatever follows. */
+export function readYaml(source: string, report: Report): Tree | undefined {
+  const text = normalised(source);
+  const end = endOfFirstDocument(text);
+  const documents = readYamlDocuments(text.slice(0, end), report);
+  if (!documents) return undefined;
+  const [first, ...rest] = documents;
+  const hidden = rest.find((document) => document.kind !== 'null');
+  if (hidden) {
+    return report.error(hidden, 'extra_document', 'the first YAML document is empty', 'remove the extra --- line');
+  }
+  if (CONTENT.test(text.slice(end))) {
+    const marker = text.slice(end, end + 3);
+    const at = { line: text.slice(0, end).split('\n').length, column: 1 };
+    report.warn(at, 'extra_document', `everything after ${marker} is ignored`, `remove the ${marker} line`);
+  }
+  return first;
+}
+
+// The Go tool reads YAML 1.1, which has more line breaks. And the library counts a byte order mark as indentation.
+const normalised = (text: string): string => text.replace(/^\ufeff/, '').replace(/\r\n?|[\x85\u2028\u2029]/g, '\n');
+
+function endOfFirstDocument(text: string): number {
+  const start = text.search(CONTENT);
+  if (start < 0) return text.length;
+  const marker = text.slice(start).search(/\n(---|\.\.\.)([ \t\n]|$)/);
+  return marker < 0 ? text.length : start + marker + 1;
+}
+
+function parse(text: string, lexer: Lexer): Tree[] | (Finding & Position) {
   const lines = new LineCounter();
   const locate = (offset: number): Position => {
     const { line, col } = lines.linePos(offset);
@@ -20,34 +62,24 @@ export function readYamlDocuments(text: string, report: Report): Tree[] | undefi
       throw new YamlFault('yaml_syntax', 'the text is not UTF-8', 0, 'save it as UTF-8, not UTF-16');
     // Repeated keys are judged later, where the Go tool's "last wins" can be kept.
     const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
-    return Array.from(composer.compose(boundedTokens(text, lines), true, text.length), (document) => {
+    return Array.from(composer.compose(boundedTokens(lexer.lex(text), lines), true, text.length), (document) => {
       const error = document.errors.find((candidate) => !isHarmless(candidate));
-      if (error) throw new YamlFault('yaml_syntax', error.message, error.pos[0], hint(text, error.pos[0]));
-      return toTree(document.contents, locate);
+      if (!error) return toTree(document.contents, locate);
+      const offset = offsetOf(error, document);
+      throw new YamlFault('yaml_syntax', error.message, offset, hint(text, offset));
     });
   } catch (error) {
     if (!(error instanceof YamlFault)) throw error;
-    return report.error(locate(error.offset), error.code, error.message, error.fix);
+    return { severity: 'error', code: error.code, message: error.message, fix: error.fix, ...locate(error.offset) };
   }
-}
-
-/** Reads a text that should hold one document. Like the Go tool, it uses the first. */
-export function readYaml(text: string, report: Report): Tree | undefined {
-  const [first, ...rest] = readYamlDocuments(text, report) ?? [];
-  const ignored = rest.find((document) => document.kind !== 'null');
-  if (ignored && first?.kind === 'null') {
-    return report.error(ignored, 'extra_document', 'the first YAML document is empty', 'remove the extra --- line');
-  }
-  if (ignored) report.warn(ignored, 'extra_document', 'everything after --- is ignored', 'remove the --- line');
-  return first;
 }
 
 /** Stops as soon as a limit is passed, before the parser has built anything large. */
-function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> {
+function* boundedTokens(lexemes: Iterable<string>, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
   let count = 0;
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexemes) {
     yield* parser.next(lexeme);
     if (parser.stack.length > MAX_DEPTH) {
       throw new YamlFault('input_too_large', `the YAML is nested more than ${MAX_DEPTH} levels deep`, parser.offset);
@@ -61,6 +93,18 @@ function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> 
 
 // The Go tool's parser accepts `"text"#comment`, and it has only one reading.
 const isHarmless = (error: YAMLError): boolean => error.message.startsWith('Comments must be separated');
+
+/** The library reports an unclosed quote where it gave up, which may be the end of the text. */
+function offsetOf(error: YAMLError, document: Document): number {
+  let [offset] = error.pos;
+  if (!error.message.startsWith('Missing closing')) return offset;
+  visit(document, {
+    Scalar(_key, { range }) {
+      if (range && range[0] < offset && range[1] === error.pos[0]) offset = range[0];
+    },
+  });
+  return offset;
+}
 
 function hint(text: string, offset: number): string {
   const end = text.indexOf('\n', offset);
