@@ -24,10 +24,14 @@ const { metafile } = await build({
   legalComments: 'none',
   metafile: true,
   logLevel: 'warning',
-  banner: { js: "import{createRequire as __require_from}from'node:module';const require=__require_from(import.meta.url);" },
+  banner: {
+    js: "import{createRequire as __require_from}from'node:module';const require=__require_from(import.meta.url);",
+  },
 });
 
-const packages = Object.keys(metafile.inputs).flatMap((file) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
+const packages = Object.keys(metafile.inputs).flatMap(
+  (file) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
+);
 const notices = [...new Set(packages)].sort().map((folder) => {
   const read = (file) => readFileSync(join(root, folder, file), 'utf8');
   const { name, version, license } = JSON.parse(read('package.json'));
