@@ -8,6 +8,10 @@ import { delimiter, join } from 'node:path';
 export const environments = {
   kubernetes: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'kubernetes-node=1.34.3', 'etcd=3.4.16'],
   awscli: ['awscli=2'],
+  prometheus: ['prometheus=2.34'],
+  'cfn-lint': ['cfn-lint=1.47.1'],
+  // The Dockerfile's Node. No environment is put on PATH, so it never replaces the one that runs the tests.
+  'image-node': ['nodejs=26'],
 };
 
 // Program to Debian package, for what the kubelet's sandbox needs.
