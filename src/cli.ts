@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { addFlags, goOption, invocationOf, splitShortFlags } from './commands/arguments.ts';
-import { GLOBAL_FLAGS, SERVER_FLAGS } from './config/flags.ts';
-import { printable } from './core/text.ts';
+import { printError } from './commands/output.ts';
+import { ENDPOINT_FLAGS, GLOBAL_FLAGS, SERVER_FLAGS } from './config/flags.ts';
 import { UserError } from './core/user-error.ts';
 
 // The SDK would otherwise print a notice about future Node versions into our log; its version is fixed in the bundle.
@@ -22,10 +22,17 @@ addFlags(program.command('server'), SERVER_FLAGS)
     await serve(invocationOf(command, [...GLOBAL_FLAGS, ...SERVER_FLAGS]));
   });
 
+addFlags(program.command('init'), ENDPOINT_FLAGS)
+  .description('write the certificate, key and webhook kubeconfig ahead of time')
+  .action(async (_options, command: Command) => {
+    const { init } = await import('./commands/init.ts');
+    await init(invocationOf(command, [...GLOBAL_FLAGS, ...ENDPOINT_FLAGS]));
+  });
+
 try {
   await program.parseAsync(splitShortFlags(process.argv.slice(2)), { from: 'user' });
 } catch (error) {
   if (!(error instanceof UserError)) throw error;
-  process.stderr.write(`error: ${error.message.split('\n').map(printable).join('\n')}\n`);
+  printError(`error: ${error.message}`);
   process.exit(1);
 }

@@ -25,23 +25,29 @@ export const GLOBAL_FLAGS: readonly SettingFlag[] = [
   },
 ];
 
-export const SERVER_FLAGS: readonly SettingFlag[] = [
+/** What `init` and `server` must agree on. */
+export const ENDPOINT_FLAGS: readonly SettingFlag[] = [
   { setting: 'address', usage: '--address <ip>', help: 'address to listen on (default 127.0.0.1)' },
   { setting: 'port', usage: '--port <port>', help: 'TLS port (default 21362)' },
   { setting: 'hostname', usage: '--hostname <name>', help: 'name by which the apiserver calls us (default localhost)' },
+  { setting: 'stateDir', usage: '--state-dir <folder>', help: 'folder for certificates, keys and the snapshot' },
+  { setting: 'generateKubeconfig', usage: '--generate-kubeconfig <file>', help: "the apiserver's webhook kubeconfig" },
+  {
+    setting: 'requireClientCert',
+    usage: '--require-client-cert [bool]',
+    help: 'issue the apiserver a certificate, and refuse others',
+  },
+  { setting: 'clientCAFile', usage: '--client-ca-file <file>', help: 'require a client certificate from this CA' },
+  { setting: 'tlsCertFile', usage: '--tls-cert-file <file>', help: 'serve this certificate, and follow its rotation' },
+  { setting: 'tlsPrivateKeyFile', usage: '--tls-private-key-file <file>', help: "that certificate's key" },
+  { setting: 'tlsCAFile', usage: '--tls-ca-file <file>', help: "that certificate's CA, for the webhook kubeconfig" },
+];
+
+export const SERVER_FLAGS: readonly SettingFlag[] = [
+  ...ENDPOINT_FLAGS,
   { setting: 'healthAddress', usage: '--health-address <ip>', help: 'address of the health port (default: all)' },
-  {
-    setting: 'healthPort',
-    usage: '--health-port <port>',
-    help: 'plain HTTP port for probes and metrics (default 21363)',
-  },
+  { setting: 'healthPort', usage: '--health-port <port>', help: 'HTTP port for probes and metrics (default 21363)' },
   { setting: 'partition', usage: '--partition <name>', help: 'AWS partition (default aws)' },
-  { setting: 'stateDir', usage: '--state-dir <folder>', help: 'folder for the certificate, key and snapshot' },
-  {
-    setting: 'generateKubeconfig',
-    usage: '--generate-kubeconfig <file>',
-    help: "where to write the apiserver's webhook kubeconfig",
-  },
   {
     setting: 'kubeconfigPregenerated',
     usage: '--kubeconfig-pregenerated [bool]',

@@ -12,7 +12,9 @@ export interface Loaded {
   readonly gates: ReadonlySet<string>;
 }
 
-export const NEEDS_CLUSTER_ID = 'the cluster id is missing: pass --cluster-id, or set clusterID in the config file';
+export function needsClusterID({ clusterID }: Settings): string[] {
+  return clusterID === '' ? ['the cluster id is missing: pass --cluster-id, or set clusterID in the config file'] : [];
+}
 
 /** Throws one UserError that names everything wrong or missing, including whatever `needs` finds. */
 export function loadSettings(invocation: Invocation, needs: (settings: Settings) => string[]): Loaded {

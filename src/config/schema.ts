@@ -93,6 +93,11 @@ export const SERVER_SETTINGS = {
   ec2DescribeInstancesBurst: whole(1, 10_000).default(5),
   stsCacheTTL: converted(parseDurationMs, 'a duration with a unit, such as 90s or 5m, or 0').prefault('5m'),
   extraSTSHosts: listOf(exactHost).default([]),
+  requireClientCert: boolean.default(false),
+  clientCAFile: text.optional(),
+  tlsCertFile: text.optional(),
+  tlsPrivateKeyFile: text.optional(),
+  tlsCAFile: text.optional(),
 };
 
 export const SETTINGS = { ...TOP_SETTINGS, ...SERVER_SETTINGS };
@@ -107,4 +112,5 @@ export const PROTECTIONS = [
   'clientCAFile',
   'tlsCertFile',
   'tlsPrivateKeyFile',
+  'tlsCAFile',
 ];

@@ -35,6 +35,10 @@ export function resolveSettings(file: ConfigFile | undefined, overrides: Invocat
     const pair = override ? undefined : file?.values.get(name);
     const written = override?.value ?? (pair && plain(pair.value));
     const parsed = schema.safeParse(written === '' ? undefined : written);
+    // An unset variable in a template must not turn a protection off.
+    if ((pair ?? override) && !written && (name === 'requireClientCert' || name === 'clientCAFile')) {
+      report.error(pair, 'invalid_value', `${override?.origin ?? name} is empty`, 'give it a value, or remove it');
+    }
     values[name] = parsed.success ? parsed.data : schema.parse(undefined);
     for (const { path, message } of parsed.error?.issues ?? []) {
       const culprit = path.reduce<unknown>(

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { isInstanceID } from '../core/arn.ts';
+import { CacheStats } from '../core/cache-stats.ts';
 import type { Identity } from '../core/identity.ts';
 import type { Instance, NodeRule } from '../core/node.ts';
 import { Denied, Unavailable } from '../core/reasons.ts';
@@ -16,6 +17,7 @@ interface FinderOptions {
   readonly roles: LookupRoles;
   readonly ownRegion: () => Promise<string | undefined>;
   readonly now: () => number;
+  readonly stats?: CacheStats;
 }
 
 interface Answer {
@@ -37,8 +39,15 @@ const FIRST_REGION_HEAD_START_MS = 1500;
 const cacheKey = (identity: Identity, region: string): string =>
   `${identity.accountID} ${region} ${identity.sessionName}`;
 
-export function instanceFinder({ describe, roles, ownRegion, now }: FinderOptions): FindInstance {
+export function instanceFinder({
+  describe,
+  roles,
+  ownRegion,
+  now,
+  stats = new CacheStats(),
+}: FinderOptions): FindInstance {
   const answers = new LRUCache<string, Answer>({ max: MAX_ANSWERS });
+  stats.size = () => answers.size;
 
   async function ask(identity: Identity, rule: NodeRule, region: string): Promise<Instance | undefined> {
     const key = cacheKey(identity, region);
@@ -81,13 +90,16 @@ export function instanceFinder({ describe, roles, ownRegion, now }: FinderOption
     known: Instance,
     ms: number,
   ): Promise<Instance> {
-    try {
-      const instance = await within(Math.min(ms, REFRESH_PATIENCE_MS), search(identity, rule, [known.region]));
-      if (instance !== LATE) return instance;
-    } catch (error) {
-      if (!(error instanceof Unavailable)) throw error;
+    if (now() >= answer.refreshPausedUntil) {
+      try {
+        const instance = await within(Math.min(ms, REFRESH_PATIENCE_MS), search(identity, rule, [known.region]));
+        if (instance !== LATE) return instance;
+      } catch (error) {
+        if (!(error instanceof Unavailable)) throw error;
+      }
+      answer.refreshPausedUntil = now() + REFRESH_PAUSE_MS;
     }
-    answer.refreshPausedUntil = now() + REFRESH_PAUSE_MS;
+    stats.stale++;
     return known;
   }
 
@@ -105,10 +117,11 @@ export function instanceFinder({ describe, roles, ownRegion, now }: FinderOption
       if (!answer?.instance || faultOf(answer.instance, identity, rule.require)) continue;
       const age = now() - answer.at;
       if (age >= GOOD_DURING_OUTAGE_MS) continue;
-      if (age < GOOD_FOR_MS || now() < answer.refreshPausedUntil) return answer.instance;
-      return refresh(identity, rule, answer, answer.instance, deadline - now());
+      stats[age < GOOD_FOR_MS ? 'hit' : 'miss']++;
+      return age < GOOD_FOR_MS ? answer.instance : refresh(identity, rule, answer, answer.instance, deadline - now());
     }
 
+    stats.miss++;
     const instance = await within(deadline - now(), search(identity, rule, regions));
     if (instance === LATE)
       throw new Unavailable('ec2_timeout', `the lookup for ${identity.arn} did not finish in time`);

@@ -6,9 +6,10 @@ const MAX_UNSETTLED_POLLS = 5;
 
 /**
  * Calls `load` now, and again whenever a file has changed and settled, so that a half-written file is rarely read.
- * Polls, because that sees symlink swaps and files that do not exist yet. Returns the function that stops it.
+ * Polls, because that sees symlink swaps and files that do not exist yet.
+ * `onCurrent` is called whenever a poll finds nothing new. Returns the function that stops it.
  */
-export function watchFiles(paths: readonly string[], load: () => void): () => void {
+export function watchFiles(paths: readonly string[], load: () => void, onCurrent?: () => void): () => void {
   const look = (): string => paths.map(signature).join();
   let loaded = look();
   let previous = loaded;
@@ -19,6 +20,7 @@ export function watchFiles(paths: readonly string[], load: () => void): () => vo
     const current = look();
     const settled = current === previous;
     previous = current;
+    if (current === loaded) onCurrent?.();
     if (current === loaded || (!settled && ++unsettledPolls < MAX_UNSETTLED_POLLS)) return;
     loaded = current;
     unsettledPolls = 0;

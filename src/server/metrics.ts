@@ -1,14 +1,18 @@
 import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client';
+import { CacheStats } from '../core/cache-stats.ts';
+import { DENIED_REASONS, UNAVAILABLE_REASONS } from '../core/reasons.ts';
 import type { Outcome } from '../review.ts';
 import type { StsObserver } from '../token/sts-client.ts';
-
-export const PREFIX = 'aws_iam_authenticator_';
+import { PREFIX, scrapedMetric } from './scraped-metric.ts';
 
 export interface Metrics {
   readonly registry: Registry;
   readonly sts: StsObserver;
   readonly reviewed: (outcome: Outcome | 'malformed', seconds: number) => void;
+  readonly caches: Record<'token' | 'instance', CacheStats>;
   readonly ec2Called: () => void;
+  readonly lookupFailed: () => void;
+  readonly certificateReloadFailed: () => void;
   readonly configMapWatchFailed: () => void;
   readonly snapshotWriteFailed: () => void;
 }
@@ -33,6 +37,7 @@ export function createMetrics(): Metrics {
   const unreachable = counter('sts_connection_failures_total', 'Calls to STS that got no reply.', ['StsRegion']);
   const throttled = counter('sts_throttling_total', 'Calls that STS throttled.', ['StsRegion']);
   const label = regionLabels();
+  const countReview = reviewCounter(registry);
 
   return {
     registry,
@@ -41,11 +46,52 @@ export function createMetrics(): Metrics {
       throttled: (region) => throttled.inc({ StsRegion: label(region, true) }),
       unreachable: (region) => unreachable.inc({ StsRegion: label(region, false) }),
     },
-    reviewed: (outcome, seconds) => latency.observe({ result: goResult(outcome) }, seconds),
+    reviewed(outcome, seconds) {
+      latency.observe({ result: goResult(outcome) }, seconds);
+      countReview(outcome);
+    },
+    caches: cacheMetrics(registry),
+    lookupFailed: tally('instance_lookup_failures_total', 'Batches of instance lookups that failed.'),
+    certificateReloadFailed: tally(
+      'certificate_reload_failures_total',
+      'Changed certificate files that could not be used.',
+    ),
     ec2Called: tally('ec2_describe_instances_calls_total', 'Calls to EC2 DescribeInstances.'),
     configMapWatchFailed: tally('configmap_watch_failures_total', 'Failures to list or watch the ConfigMap.'),
     snapshotWriteFailed: tally('snapshot_write_failures_total', 'Failures to write the snapshot of last good values.'),
   };
+}
+
+/** Every series exists from the start, so that an alert sees its first increase. */
+function reviewCounter(registry: Registry): (outcome: Outcome | 'malformed') => void {
+  const series = [
+    ...['allowed', 'foreign', 'malformed'].map((outcome) => ({ outcome, reason: '' })),
+    ...DENIED_REASONS.map((reason) => ({ outcome: 'denied', reason })),
+    ...UNAVAILABLE_REASONS.map((reason) => ({ outcome: 'unavailable', reason })),
+  ];
+  const counts = new Map<string, number>();
+  scrapedMetric(registry, 'reviews_total', 'Reviews, by outcome and reason code.', ['outcome', 'reason'], () =>
+    series.map((labels) => [labels, counts.get(labels.reason || labels.outcome) ?? 0]),
+  );
+  return (outcome) => {
+    const key = outcome === 'malformed' ? outcome : 'error' in outcome ? outcome.error.reason : outcome.kind;
+    counts.set(key, (counts.get(key) ?? 0) + 1);
+  };
+}
+
+function cacheMetrics(registry: Registry): Metrics['caches'] {
+  const caches = { token: new CacheStats(), instance: new CacheStats() };
+  const named = Object.entries(caches);
+  const help = 'Cache hits and misses. "stale" counts the misses that an outage answered with an old value.';
+  scrapedMetric(registry, 'cache_requests_total', help, ['cache', 'result'], () =>
+    named.flatMap(([cache, stats]) =>
+      (['hit', 'miss', 'stale'] as const).map((result) => [{ cache, result }, stats[result]] as const),
+    ),
+  );
+  scrapedMetric(registry, 'cache_entries', 'Entries in each cache.', ['cache'], () =>
+    named.map(([cache, stats]) => [{ cache }, stats.size()]),
+  );
+  return caches;
 }
 
 /** The Go tool's classes, in its spelling. */

@@ -7,12 +7,23 @@ export type FileContent =
   | { readonly state: 'read'; readonly version: string; readonly text: string }
   | { readonly state: 'missing' | 'unreadable'; readonly version: string; readonly problem: string };
 
+export interface FileFollower {
+  readonly load: (content: FileContent) => void;
+  /** What was loaded is still what the file holds. */
+  readonly synced?: () => void;
+}
+
 /** Calls `load` now and after each change, until `signal` aborts. */
-export function followFile(path: string, load: (content: FileContent) => void, signal: AbortSignal): void {
-  signal.addEventListener(
-    'abort',
-    watchFiles([path], () => load(readContent(path))),
-  );
+export function followFile(path: string, { load, synced }: FileFollower, signal: AbortSignal): void {
+  let readable = false;
+  const confirm = (): void => (readable ? synced?.() : undefined);
+  const reload = (): void => {
+    const content = readContent(path);
+    readable = content.state !== 'unreadable';
+    load(content);
+    confirm();
+  };
+  signal.addEventListener('abort', watchFiles([path], reload, confirm));
 }
 
 export function readContent(path: string): FileContent {

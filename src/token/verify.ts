@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { hash } from 'node:crypto';
+import { CacheStats } from '../core/cache-stats.ts';
 import type { Identity } from '../core/identity.ts';
 import { Denied, Unavailable } from '../core/reasons.ts';
 import { parseToken, type PresignedCall } from './parse.ts';
@@ -14,6 +15,7 @@ interface VerifierOptions {
   readonly askSts: AskSts;
   readonly cacheTtlMs: number;
   readonly now: () => number;
+  readonly stats?: CacheStats;
 }
 
 interface Confirmed {
@@ -27,11 +29,18 @@ const MAX_REFUSED = 2000;
 const LONG_TERM_KEY_TTL_MS = 30_000;
 const REFUSAL_TTL_MS = 5000;
 
-export function tokenVerifier({ hosts, askSts, cacheTtlMs, now }: VerifierOptions): VerifyToken {
+export function tokenVerifier({
+  hosts,
+  askSts,
+  cacheTtlMs,
+  now,
+  stats = new CacheStats(),
+}: VerifierOptions): VerifyToken {
   // Apart, so that forged tokens cannot push confirmed ones out.
   const confirmed = new LRUCache<string, Confirmed>({ max: MAX_CONFIRMED });
   const refused = new LRUCache<string, { denial: Denied; until: number }>({ max: MAX_REFUSED });
   const inFlight = new Map<string, Promise<Identity>>();
+  stats.size = () => confirmed.size;
 
   async function confirm(key: string, call: PresignedCall): Promise<Identity> {
     const temporary = call.sessionToken !== undefined;
@@ -47,8 +56,9 @@ export function tokenVerifier({ hosts, askSts, cacheTtlMs, now }: VerifierOption
         refused.set(key, { denial: error, until: askedAt + Math.min(cacheTtlMs, REFUSAL_TTL_MS) });
       }
       const earlier = confirmed.get(key);
-      if (error instanceof Unavailable && temporary && earlier && now() < call.expiresAt) return earlier.identity;
-      throw error;
+      if (!(error instanceof Unavailable && temporary && earlier && now() < call.expiresAt)) throw error;
+      stats.stale++;
+      return earlier.identity;
     } finally {
       inFlight.delete(key);
     }
@@ -57,7 +67,11 @@ export function tokenVerifier({ hosts, askSts, cacheTtlMs, now }: VerifierOption
   return async (token) => {
     const key = hash('sha256', token, 'base64');
     const known = confirmed.get(key);
-    if (known && now() < known.freshUntil) return known.identity;
+    if (known && now() < known.freshUntil) {
+      stats.hit++;
+      return known.identity;
+    }
+    stats.miss++;
     const refusal = refused.get(key);
     if (refusal && now() < refusal.until) throw refusal.denial;
 

@@ -5,7 +5,9 @@ import { GLOBAL_FLAGS, SERVER_FLAGS } from '../../src/config/flags.ts';
 import { SETTINGS } from '../../src/config/schema.ts';
 import { DENIED_REASONS, UNAVAILABLE_REASONS } from '../../src/core/reasons.ts';
 import { FINDING_CODES } from '../../src/mapping/findings.ts';
-import { createMetrics, PREFIX } from '../../src/server/metrics.ts';
+import { createMetrics } from '../../src/server/metrics.ts';
+import { PREFIX } from '../../src/server/scraped-metric.ts';
+import { addStateMetrics } from '../../src/server/state-metrics.ts';
 import { httpStatusOf } from '../../src/server/token-review.ts';
 
 const root = join(import.meta.dirname, '../..');
@@ -31,8 +33,10 @@ const flags = [...GLOBAL_FLAGS, ...SERVER_FLAGS]
   .concat(captures(read('src/cli.ts'), /'(-[^']+)'/g))
   .flatMap((usage) => usage.split(/[, ]+/).filter((word) => word.startsWith('-')));
 const variables = [...GLOBAL_FLAGS, ...SERVER_FLAGS].flatMap(({ env }) => env ?? []);
-const metrics = createMetrics()
-  .registry.getMetricsAsArray()
+const { registry } = createMetrics();
+addStateMetrics(registry, {});
+const metrics = registry
+  .getMetricsAsArray()
   .flatMap(({ name }) => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : []));
 
 test.for([

@@ -19,6 +19,7 @@ export function wireVerifier(settings: Settings, openPool: OpenPool, metrics: Me
     hosts: { partition, extraHosts: settings.extraSTSHosts },
     askSts: stsClient({ clusterID, partition: partition.id, openPool, observer: metrics.sts }),
     cacheTtlMs: settings.stsCacheTTL,
+    stats: metrics.caches.token,
     now: Date.now,
   });
 }
@@ -37,9 +38,12 @@ export function wireInstanceFinder(
     transport,
     rate: { qps: settings.ec2DescribeInstancesQps, burst: settings.ec2DescribeInstancesBurst },
     onCall: metrics.ec2Called,
-    // Known nodes go on working, so without this line a broken role could go unseen for a day.
-    onFailure: (error) => log.error({ error: messageOf(error) }, 'instance lookup failed'),
+    // Known nodes go on working, so without this report a broken role could go unseen for a day.
+    onFailure(error) {
+      metrics.lookupFailed();
+      log.error({ error: messageOf(error) }, 'instance lookup failed');
+    },
   });
   const roles = { byAccount: settings.ec2DescribeInstancesRoles, serverWide: settings.ec2DescribeInstancesRoleARN };
-  return instanceFinder({ describe, roles, ownRegion, now: Date.now });
+  return instanceFinder({ describe, roles, ownRegion, now: Date.now, stats: metrics.caches.instance });
 }

@@ -1,7 +1,8 @@
 import type { Settings } from '../../config/schema.ts';
 import { bufferedStderr, createLogger, type Logger } from '../../platform/log.ts';
 
-export function wireLogger({ logFormat, logVerbosity }: Settings): Logger {
+export function wireLogger({ logFormat, logVerbosity }: Settings): { log: Logger; flush: () => Promise<void> } {
   const level = logVerbosity === 'panic' ? 'fatal' : logVerbosity === 'warning' ? 'warn' : logVerbosity;
-  return createLogger({ format: logFormat, level }, bufferedStderr());
+  const { destination, flush } = bufferedStderr();
+  return { log: createLogger({ format: logFormat, level }, destination), flush };
 }

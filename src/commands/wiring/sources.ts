@@ -23,7 +23,7 @@ interface Context {
 }
 
 /** File backends have loaded when this resolves; cluster backends load in the background. */
-export async function wireSources(context: Context): Promise<MappingStore> {
+export async function wireSources(context: Context): Promise<{ store: MappingStore; configErrors: () => number }> {
   const { invocation, settings, metrics, log, signal } = context;
   const cluster = settings.backendMode.includes('EKSConfigMap') ? await connectToCluster(settings) : undefined;
   const store = new MappingStore({
@@ -34,13 +34,21 @@ export async function wireSources(context: Context): Promise<MappingStore> {
     now: Date.now,
   });
 
-  if (invocation.configPath === undefined) store.apply('MountedFile', 'none', () => EMPTY_DOCUMENT);
-  else followFile(invocation.configPath, (content) => reloadConfig(content, store, context), signal);
+  let configErrors = 0;
+  const synced = (): void => store.synced('MountedFile');
+  if (invocation.configPath === undefined) {
+    store.apply('MountedFile', 'none', () => EMPTY_DOCUMENT);
+    setInterval(synced, 1000).unref();
+  } else {
+    const load = (content: FileContent): void => void (configErrors = reloadConfig(content, store, context));
+    followFile(invocation.configPath, { load, synced }, signal);
+  }
   if (cluster) followConfigMap(cluster, store, metrics.configMapWatchFailed, signal);
-  return store;
+  return { store, configErrors: () => configErrors };
 }
 
-function reloadConfig(content: FileContent, store: MappingStore, { invocation, settings, log }: Context): void {
+/** Returns the number of errors in the settings. */
+function reloadConfig(content: FileContent, store: MappingStore, { invocation, settings, log }: Context): number {
   // A config file that vanishes is being replaced, so it keeps its last good values.
   const file =
     content.state === 'read'
@@ -53,7 +61,6 @@ function reloadConfig(content: FileContent, store: MappingStore, { invocation, s
       ...file.mappings,
       findings: [...reloaded.findings, ...file.mappings.findings],
     }));
-    store.synced('MountedFile');
   } else {
     logFindings(log, 'MountedFile', reloaded.findings);
     if (Object.values(file.mappings.sections).some((section) => section !== 'unreadable' && section.length > 0)) {
@@ -64,6 +71,7 @@ function reloadConfig(content: FileContent, store: MappingStore, { invocation, s
   const changed = (Object.keys(settings) as SettingName[]).filter(
     (name) => !isDeepStrictEqual(settings[name], reloaded.settings[name]),
   );
-  if (changed.length > 0 && !reloaded.findings.some(isError))
-    log.warn({ settings: changed }, 'these settings change at the next start');
+  const errors = reloaded.findings.filter(isError).length;
+  if (changed.length > 0 && errors === 0) log.warn({ settings: changed }, 'these settings change at the next start');
+  return errors;
 }

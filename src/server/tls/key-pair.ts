@@ -14,6 +14,21 @@ export interface KeyPairPaths {
   readonly keyPath: string;
 }
 
+export function certificatesIn(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
+
+export function readCertificates(path: string): X509Certificate[] {
+  try {
+    const certificates = certificatesIn(readTextIfPresent(path) ?? '');
+    if (certificates.length === 0) throw new Error('it holds no PEM certificate');
+    return certificates;
+  } catch (error) {
+    throw new UserError(`cannot use ${path}: ${messageOf(error)}`);
+  }
+}
+
 export function readKeyPair({ certPath, keyPath }: KeyPairPaths): KeyPair {
   try {
     const cert = readTextIfPresent(certPath);
@@ -29,7 +44,7 @@ export function readKeyPair({ certPath, keyPath }: KeyPairPaths): KeyPair {
 }
 
 /** Never replaces a certificate, since the apiserver may trust it. The key is written first, so a crash loses nothing. */
-export async function ensureKeyPair(paths: KeyPairPaths, subject: Subject): Promise<KeyPair> {
+export async function ensureKeyPair(paths: KeyPairPaths, subject: Subject): Promise<void> {
   try {
     if (readTextIfPresent(paths.certPath) === undefined) {
       const { selfSign } = await import('./self-sign.ts');
@@ -39,7 +54,6 @@ export async function ensureKeyPair(paths: KeyPairPaths, subject: Subject): Prom
   } catch (error) {
     throw new UserError(`cannot create the certificate ${paths.certPath}: ${messageOf(error)}`);
   }
-  return readKeyPair(paths);
 }
 
 // RSA in PKCS#1, as the Go tool writes it, so that either program can start on the other's state folder.

@@ -5,8 +5,8 @@ import { isIP } from 'node:net';
 
 export interface Subject {
   readonly commonName: string;
-  /** The names that a server answers to. */
-  readonly hosts: readonly string[];
+  /** The names that a server answers to. Without them, the certificate is a client's. */
+  readonly hosts?: readonly string[];
 }
 
 const ALGORITHM = { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
@@ -19,6 +19,7 @@ export async function selfSign(keyPem: string, { commonName, hosts }: Subject): 
   const { subtle } = webcrypto;
   const pkcs8 = createPrivateKey(keyPem).export({ type: 'pkcs8', format: 'der' });
   const spki = createPublicKey(keyPem).export({ type: 'spki', format: 'der' });
+  const names = hosts?.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
   const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
 
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -33,8 +34,8 @@ export async function selfSign(keyPem: string, { commonName, hosts }: Subject): 
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | keyCertSign, true),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }))),
+      new x509.ExtendedKeyUsageExtension([hosts ? x509.ExtendedKeyUsage.serverAuth : x509.ExtendedKeyUsage.clientAuth]),
+      ...(names ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });
   return `${certificate.toString('pem')}\n`;

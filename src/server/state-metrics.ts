@@ -1,0 +1,66 @@
+import type { Registry } from 'prom-client';
+import { isError } from '../mapping/findings.ts';
+import type { BackendState } from '../sources/store.ts';
+import { scrapedMetric, type Sample } from './scraped-metric.ts';
+import { certificatesIn } from './tls/key-pair.ts';
+import type { TlsMaterial } from './tls/material.ts';
+
+export interface ServerState {
+  readonly backends: () => readonly BackendState[];
+  readonly configErrors: () => number;
+  readonly tls: () => TlsMaterial;
+}
+
+/** Gauges that are worked out when scraped. */
+export function addStateMetrics(registry: Registry, state: ServerState): void {
+  const startedAt = Date.now();
+
+  const gauge = scrapedMetric.bind(undefined, registry);
+  const perBackend = (name: string, help: string, value: (backend: BackendState) => number): void =>
+    gauge(name, help, ['backend'], () =>
+      state.backends().map((backend) => [{ backend: backend.name }, value(backend)]),
+    );
+
+  perBackend('backend_loaded', '1 once the backend has loaded, from its source or the snapshot.', ({ mappings }) =>
+    Number(!!mappings),
+  );
+  perBackend(
+    'backend_sync_age_seconds',
+    'Time since the source was last known to be current, or since the start.',
+    ({ syncedAt }) => (Date.now() - (syncedAt ?? startedAt)) / 1000,
+  );
+  perBackend('mapping_entries', 'Entries in force.', ({ mappings }) =>
+    mappings ? mappings.nodes.size + mappings.others.size : 0,
+  );
+  perBackend(
+    'mapping_last_good_entries',
+    'Entries in force that are a last good value.',
+    ({ mappings }) => mappings?.lastGood.size ?? 0,
+  );
+  perBackend(
+    'mapping_errors',
+    'Errors in the version loaded.',
+    ({ mappings }) => mappings?.findings.filter(isError).length ?? 0,
+  );
+  perBackend(
+    'mapping_warnings',
+    'Warnings in the version loaded.',
+    ({ mappings }) => mappings?.findings.filter((finding) => !isError(finding)).length ?? 0,
+  );
+  gauge('config_errors', 'Errors in the config file that would stop the next start.', [], () => [
+    [{}, state.configErrors()],
+  ]);
+
+  gauge(
+    'certificate_expiry_timestamp_seconds',
+    'When the first certificate of its kind expires.',
+    ['certificate'],
+    () => {
+      const { serving, clientAuthorities } = state.tls();
+      const expiry = (pem: string): number =>
+        Math.min(...certificatesIn(pem).map(({ validTo }) => Date.parse(validTo) / 1000));
+      const clients: Sample[] = clientAuthorities ? [[{ certificate: 'client_ca' }, expiry(clientAuthorities)]] : [];
+      return [[{ certificate: 'serving' }, expiry(serving.cert)], ...clients];
+    },
+  );
+}
