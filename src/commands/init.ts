@@ -8,12 +8,17 @@ import { clientPaths, servingPaths, tlsProblems } from '../server/tls/plan.ts';
 import { writeWebhookKubeconfig } from '../server/tls/webhook-kubeconfig.ts';
 import { print } from './output.ts';
 
+/** Only the operator can give the kubeconfig a certificate from their own CA. */
+const userIsOperators = ({ clientCAFile, requireClientCert }: Settings): boolean =>
+  clientCAFile !== undefined && !requireClientCert;
+
 export async function init(invocation: Invocation): Promise<void> {
   // This is the command that pre-generates, whatever the server is told.
   const generating = (settings: Settings): Settings => ({ ...settings, kubeconfigPregenerated: false });
   const { settings: configured, gates } = loadSettings(invocation, (settings) => [
     ...needsClusterID(settings),
-    ...tlsProblems(generating(settings)),
+    ...(settings.port === 0 ? ['init needs a fixed port for the webhook kubeconfig, not 0'] : []),
+    ...tlsProblems({ ...settings, kubeconfigPregenerated: userIsOperators(settings) }),
   ]);
 
   const inPlace = (setting: 'stateDir' | 'generateKubeconfig'): boolean =>
@@ -31,9 +36,11 @@ export async function init(invocation: Invocation): Promise<void> {
     ...(settings.requireClientCert ? [clientPaths(settings)] : []),
   ];
   const stateFiles = pairs.flatMap(({ certPath, keyPath }) => [certPath, keyPath]);
-  const kept = stateFiles.filter((path) => existsSync(path));
+  const neverReplaced = userIsOperators(settings) ? [...stateFiles, settings.generateKubeconfig] : stateFiles;
+  const kept = neverReplaced.filter((path) => existsSync(path));
   await ensureCertificates(settings);
-  writeWebhookKubeconfig(settings, readTlsMaterial(settings).authority, issuedClient(settings));
+  const { authority } = readTlsMaterial(settings);
+  if (!kept.includes(settings.generateKubeconfig)) writeWebhookKubeconfig(settings, authority, issuedClient(settings));
 
   const report = (path: string, destination: string): void =>
     print(
@@ -41,5 +48,6 @@ export async function init(invocation: Invocation): Promise<void> {
     );
   for (const path of stateFiles) report(path, join(configured.stateDir, basename(path)));
   report(settings.generateKubeconfig, configured.generateKubeconfig);
+  if (userIsOperators(settings)) print('add a client certificate from your CA to its user, unless it has one');
   print(`start kube-apiserver with --authentication-token-webhook-config-file=${configured.generateKubeconfig}`);
 }

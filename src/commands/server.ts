@@ -7,7 +7,7 @@ import { awsNetwork } from '../platform/aws-network.ts';
 import { review, type Steps } from '../review.ts';
 import { healthApp, webhookApp } from '../server/app.ts';
 import { auditLog } from '../server/audit.ts';
-import { drain } from '../server/drain.ts';
+import { drain, InFlight } from '../server/drain.ts';
 import { HTTP_LIMITS, listen } from '../server/listen.ts';
 import { createMetrics } from '../server/metrics.ts';
 import { addStateMetrics } from '../server/state-metrics.ts';
@@ -42,7 +42,13 @@ export async function serve(invocation: Invocation): Promise<never> {
     return store.ready ? undefined : 'a mapping backend has not loaded yet';
   };
 
-  const app = webhookApp({ review: (token) => review(token, steps), audit: auditLog(log), metrics, notReady });
+  const reviews = new InFlight();
+  const app = webhookApp({
+    review: (token) => reviews.track(review(token, steps)),
+    audit: auditLog(log),
+    metrics,
+    notReady,
+  });
   const { server, port, material } = await openTlsPort(settings, app, log, metrics.certificateReloadFailed);
   addStateMetrics(metrics.registry, { backends, configErrors, tls: material });
   const health = http.createServer(HTTP_LIMITS, healthApp({ metrics, notReady }));
@@ -54,7 +60,7 @@ export async function serve(invocation: Invocation): Promise<never> {
 
   log.info({ signal: await stopSignal }, 'stopping');
   stopping.abort();
-  log.info({ drained: await drain(server) }, 'stopped');
+  log.info({ drained: await drain(server, reviews) }, 'stopped');
   await flush();
   process.exit(0);
 }

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { readTextIfPresent } from '../../platform/files.ts';
-import { certificatesIn } from './key-pair.ts';
+import { certificatesIn, hasExpired } from './key-pair.ts';
 import type { TlsMaterial } from './material.ts';
 
 type Section = Partial<Record<string, string>>;
@@ -41,8 +41,7 @@ export function trustProblems(path: string, { serving, clientAuthorities }: TlsM
     if (!(isIP(host) ? chain[0]?.checkIP(host) : chain[0]?.checkHost(host, { subject: 'never' }))) {
       problems.push(`the serving certificate is not valid for ${host}`);
     }
-    if (chain.some(({ validTo }) => Date.parse(validTo) < Date.now()))
-      problems.push('the serving certificate has expired');
+    if (chain.some(hasExpired)) problems.push('the serving certificate has expired');
     if (
       clientAuthorities !== undefined &&
       !user.exec &&

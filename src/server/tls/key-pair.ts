@@ -19,6 +19,8 @@ export function certificatesIn(pem: string): X509Certificate[] {
   return blocks.map((block) => new X509Certificate(block));
 }
 
+export const hasExpired = ({ validTo }: X509Certificate): boolean => Date.parse(validTo) < Date.now();
+
 export function readCertificates(path: string): X509Certificate[] {
   try {
     const certificates = certificatesIn(readTextIfPresent(path) ?? '');

@@ -1,13 +1,14 @@
+import type { X509Certificate } from 'node:crypto';
 import type { RequestListener } from 'node:http';
 import https from 'node:https';
-import type { SecureContextOptions } from 'node:tls';
+import type { SecureContextOptions, TLSSocket } from 'node:tls';
 import type { Settings } from '../../config/schema.ts';
-import { messageOf } from '../../core/text.ts';
+import { codeOf, messageOf } from '../../core/text.ts';
 import type { Logger } from '../../platform/log.ts';
 import { watchFiles } from '../../platform/watch-files.ts';
 import { HTTP_LIMITS, listen } from '../listen.ts';
 import { trustProblems } from './check-trust.ts';
-import { certificatesIn } from './key-pair.ts';
+import { certificatesIn, hasExpired } from './key-pair.ts';
 import { ensureCertificates, issuedClient, readTlsMaterial, type TlsMaterial } from './material.ts';
 import { writeWebhookKubeconfig } from './webhook-kubeconfig.ts';
 
@@ -18,6 +19,9 @@ export interface TlsPort {
 }
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
+const HANDSHAKE_LOG_INTERVAL_MS = 10_000;
+// OpenSSL's trust settings, in DER: trusted for client authentication.
+const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
 
 /** Listens, writes the webhook kubeconfig, and follows the rotation of outside certificates. */
 export async function openTlsPort(
@@ -31,12 +35,12 @@ export async function openTlsPort(
   const mutual = material.clientAuthorities !== undefined;
   const options = { requestCert: mutual, rejectUnauthorized: mutual, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
   const server = https.createServer({ ...HTTP_LIMITS, ...options, ...contextOf(material) }, app);
+  if (mutual) logFailedHandshakes(server, log);
   const port = await listen(server, settings.address, settings.port);
 
   if (!settings.kubeconfigPregenerated) {
     writeWebhookKubeconfig({ ...settings, port }, material.authority, issuedClient(settings));
-    const [top] = certificatesIn(material.authority);
-    if (settings.tlsCertFile && !top?.ca) {
+    if (settings.tlsCertFile && material.authority === certificatesIn(material.serving.cert)[0]?.toString()) {
       log.warn(
         { fix: 'name its CA with --tls-ca-file' },
         'the webhook kubeconfig trusts this one certificate, and will not survive its rotation',
@@ -56,6 +60,8 @@ export async function openTlsPort(
     try {
       const next = readTlsMaterial(settings);
       if (JSON.stringify(next) === JSON.stringify(material)) return;
+      if (certificatesIn(next.serving.cert).slice(0, 1).some(hasExpired))
+        throw new Error('the certificate has expired');
       server.setSecureContext(contextOf(next));
       material = next;
       log.info({}, 'certificates reloaded');
@@ -65,9 +71,12 @@ export async function openTlsPort(
       log.error({ error: messageOf(error) }, 'cannot reload the certificates; the last good ones are still in use');
     }
   }
-  const outsideFiles = [settings.tlsCertFile, settings.tlsPrivateKeyFile, settings.clientCAFile].filter(
-    (path) => path !== undefined,
-  );
+  const outsideFiles = [
+    settings.tlsCertFile,
+    settings.tlsPrivateKeyFile,
+    settings.tlsCAFile,
+    settings.clientCAFile,
+  ].filter((path) => path !== undefined);
   if (outsideFiles.length > 0) watchFiles(outsideFiles, reload);
 
   return { server, port, material: () => material };
@@ -76,5 +85,26 @@ export async function openTlsPort(
 function contextOf({ serving, clientAuthorities }: TlsMaterial): SecureContextOptions {
   // Given no authorities, Node would trust the public ones.
   if (clientAuthorities === '') throw new Error('mutual TLS is on, but no client certificate is trusted');
-  return { ...serving, ca: clientAuthorities, allowPartialTrustChain: true, minVersion: 'TLSv1.2' };
+  const ca = clientAuthorities && certificatesIn(clientAuthorities).map(asTrustAnchor);
+  return { ...serving, ca, minVersion: 'TLSv1.2' };
+}
+
+// Unmarked, only a root ends a chain, so an intermediate CA would admit nobody. Servers ignore allowPartialTrustChain.
+function asTrustAnchor({ raw }: X509Certificate): string {
+  const body = Buffer.concat([raw, TRUSTED_FOR_CLIENTS])
+    .toString('base64')
+    .replace(/.{1,64}/g, '$&\n');
+  return `-----BEGIN TRUSTED CERTIFICATE-----\n${body}-----END TRUSTED CERTIFICATE-----\n`;
+}
+
+/** An apiserver that is locked out would otherwise leave no trace here. */
+function logFailedHandshakes(server: https.Server, log: Logger): void {
+  let loggedAt = -Infinity;
+  server.on('tlsClientError', (error: Error, socket: TLSSocket) => {
+    const cause = String((socket.authorizationError as Error | null) ?? codeOf(error));
+    // A TCP probe hangs up without trying.
+    if (cause === 'ECONNRESET' || performance.now() - loggedAt < HANDSHAKE_LOG_INTERVAL_MS) return;
+    loggedAt = performance.now();
+    log.warn({ error: cause }, 'TLS handshake failed');
+  });
 }
