@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchDir } from '../../support/scratch.ts';
 
@@ -11,12 +11,14 @@ const MOUNT_THEN_RUN = `mount -t tmpfs tmpfs /var/run && mkdir -p ${FOLDER} && m
  */
 export async function podEnvironment(plane, { name, namespace, port = plane.port }) {
   const dir = scratchDir();
+  chmodSync(dir, 0o755);
   const token = await plane.admin.run(['create', 'token', name, `--namespace=${namespace}`]);
   writeFileSync(join(dir, 'token'), token.trim());
   writeFileSync(join(dir, 'ca.crt'), plane.ca.cert);
   writeFileSync(join(dir, 'namespace'), namespace);
 
   return {
+    mount: { source: dir, target: FOLDER },
     env: { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(port) },
     prefix: ['unshare', '--user', '--map-root-user', '--mount', 'sh', '-c', MOUNT_THEN_RUN, dir],
   };

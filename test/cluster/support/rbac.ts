@@ -7,7 +7,7 @@ export function mayWatchAwsAuth(subject) {
   const rule = { apiGroups: [''], resources: ['configmaps'], resourceNames: ['aws-auth'] };
   const roleRef = { apiGroup, kind: 'Role', name: metadata.name };
   return [
-    { apiVersion, kind: 'Role', metadata, rules: [{ ...rule, verbs: ['get', 'list', 'watch'] }] },
+    { apiVersion, kind: 'Role', metadata, rules: [{ ...rule, verbs: ['list', 'watch'] }] },
     { apiVersion, kind: 'RoleBinding', metadata, roleRef, subjects: [subject] },
   ];
 }

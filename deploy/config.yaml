@@ -1,0 +1,12 @@
+# Tokens are signed for this name. Give each cluster its own.
+clusterID: prod.example.com
+
+server:
+  # This file is asked first, so that no edit to aws-auth can lock you out.
+  backendMode: [MountedFile, EKSConfigMap]
+
+  # The way back in. Replace the ARN with a role of your own: it gets full control of the cluster.
+  mapRoles:
+    - rolearn: arn:aws:iam::111122223333:role/cluster-admin
+      username: admin:{{SessionName}}
+      groups: [system:masters]

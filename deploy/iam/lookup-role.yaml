@@ -1,0 +1,61 @@
+AWSTemplateFormatVersion: '2010-09-09'
+Description: >-
+  The role through which kube-iam-authenticator looks up this account's nodes. IAM is global, so deploy this to one
+  region in each account, as a stack or a StackSet.
+
+Parameters:
+  ServerRoleArn:
+    Type: String
+    Description: The role that the server runs as, with its path. Usually the control-plane instances' role.
+    AllowedPattern: 'arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+'
+    ConstraintDescription: must be the ARN of one IAM role
+  ExternalId:
+    Type: String
+    Default: ''
+    Description: Optional. The mapNodes entry must then give the same value as externalID.
+    AllowedPattern: '([\w+=,.@:/-]{2,})?'
+    MaxLength: 1224
+  RoleName:
+    Type: String
+    Default: kube-iam-authenticator-lookup
+    Description: Give each cluster that has nodes in this account its own.
+    AllowedPattern: '[\w+=,.@-]{1,64}'
+
+Conditions:
+  HasExternalId:
+    Fn::Not:
+      - Fn::Equals: [{ Ref: ExternalId }, '']
+
+Resources:
+  LookupRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: { Ref: RoleName }
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              AWS: { Ref: ServerRoleArn }
+            Condition:
+              Fn::If:
+                - HasExternalId
+                - StringEquals:
+                    sts:ExternalId: { Ref: ExternalId }
+                - Ref: AWS::NoValue
+      Policies:
+        - PolicyName: describe-instances
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              # This action cannot be limited to particular instances.
+              - Effect: Allow
+                Action: ec2:DescribeInstances
+                Resource: '*'
+
+Outputs:
+  LookupRoleArn:
+    Description: For ec2DescribeInstancesRoleARN, and for the server's policy.
+    Value:
+      Fn::GetAtt: [LookupRole, Arn]

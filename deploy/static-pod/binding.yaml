@@ -1,0 +1,14 @@
+# A static pod cannot have a service account, so it presents a client certificate with this name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-iam-authenticator-static
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kube-iam-authenticator
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: kube-iam-authenticator

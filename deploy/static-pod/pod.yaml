@@ -1,0 +1,91 @@
+# Instead of the DaemonSet. Set both images, and copy this into /etc/kubernetes/manifests on each control-plane node.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: kube-iam-authenticator
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: kube-iam-authenticator
+spec:
+  # The kubelet does not look up a static pod's priority class.
+  priority: 2000001000
+  # The apiserver calls its own node's loopback address.
+  hostNetwork: true
+  priorityClassName: system-node-critical
+  # The server needs 10 s at most.
+  terminationGracePeriodSeconds: 15
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile:
+      type: RuntimeDefault
+  initContainers:
+    # Gives the server's user the host folders, and any files that root left in them.
+    - name: own-folders
+      image: registry.example.com/kube-iam-authenticator:0.1.0
+      command:
+        - /nodejs/bin/node
+        - /app/own-folders.js
+        - /var/aws-iam-authenticator
+        - /etc/kubernetes/aws-iam-authenticator
+      securityContext:
+        runAsNonRoot: false
+        runAsUser: 0
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+          # The second lets it list a private folder that it has already given away.
+          add: [CHOWN, DAC_READ_SEARCH]
+      resources:
+        requests: { cpu: 10m, memory: 32Mi }
+        limits: { memory: 128Mi }
+      volumeMounts:
+        - { name: state, mountPath: /var/aws-iam-authenticator }
+        - { name: webhook, mountPath: /etc/kubernetes/aws-iam-authenticator }
+  containers:
+    - name: server
+      image: registry.example.com/kube-iam-authenticator:0.1.0
+      args:
+        - server
+        - --config=/etc/kube-iam-authenticator/config.yaml
+        - --state-dir=/var/aws-iam-authenticator
+        - --generate-kubeconfig=/etc/kubernetes/aws-iam-authenticator/kubeconfig.yaml
+        - --log-format=json
+        - --kubeconfig=/etc/kube-iam-authenticator/kubeconfig
+      ports:
+        - { name: health, containerPort: 21363 }
+      startupProbe:
+        httpGet: { host: 127.0.0.1, port: health, path: /healthz }
+        periodSeconds: 2
+        failureThreshold: 60
+      livenessProbe:
+        httpGet: { host: 127.0.0.1, port: health, path: /healthz }
+        timeoutSeconds: 5
+        failureThreshold: 6
+      readinessProbe:
+        httpGet: { host: 127.0.0.1, port: health, path: /readyz }
+        periodSeconds: 5
+        timeoutSeconds: 5
+      # No CPU limit: throttling would delay every login.
+      resources:
+        requests: { cpu: 100m, memory: 192Mi }
+        limits: { memory: 512Mi }
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+      volumeMounts:
+        # The whole folder, since a file mounted alone never sees an edit.
+        - { name: config, mountPath: /etc/kube-iam-authenticator, readOnly: true }
+        - { name: state, mountPath: /var/aws-iam-authenticator }
+        - { name: webhook, mountPath: /etc/kubernetes/aws-iam-authenticator }
+  volumes:
+    - name: config
+      hostPath: { path: /etc/kube-iam-authenticator, type: Directory }
+    - name: state
+      hostPath: { path: /var/aws-iam-authenticator, type: DirectoryOrCreate }
+    - name: webhook
+      hostPath: { path: /etc/kubernetes/aws-iam-authenticator, type: DirectoryOrCreate }

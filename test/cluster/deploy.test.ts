@@ -1,0 +1,315 @@
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { tool } from '../../scripts/tools.js';
+import { request } from '../support/request.ts';
+import { runCli, tokenReview } from '../support/run-server.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { makeToken } from '../support/token.ts';
+import { until } from '../support/until.ts';
+import { HOME_ACCOUNT, NODE_ACCOUNT, startAccounts } from './support/accounts.ts';
+import { awsAuth } from './support/cluster.ts';
+import { createControlPlane } from './support/control-plane.ts';
+import { createHost } from './support/host.ts';
+import { inContainer, isRoot, layOutImage } from './support/image.ts';
+import { certificateUser } from './support/kubeconfig.ts';
+import { startKubelet } from './support/kubelet/sandbox.ts';
+import { kubectlWith } from './support/kubectl.ts';
+import { run } from './support/programs.ts';
+import { checkout, documentsIn, installBlock, shipped } from './support/shipped.ts';
+
+const NAME = 'kube-iam-authenticator';
+const STATE = '/var/aws-iam-authenticator';
+const inSystem = '--namespace=kube-system';
+const { clusterID } = parse(shipped('deploy/config.yaml'));
+const kubeadm = parse(shipped('deploy/kubeadm.yaml'));
+const [webhookFlag] = kubeadm.apiServer.extraArgs;
+const staticPod = parse(shipped('deploy/static-pod/pod.yaml'));
+
+let accounts, plane, image, applied, spec, first, second, admin;
+const hosts = [];
+
+async function newHost() {
+  const host = await createHost({ plane, image, awsEnv: accounts.serverEnv });
+  hosts.push(host);
+  return host;
+}
+
+// In the install page's order: a cluster without the webhook, the DaemonSet, and then the apiserver's flag.
+beforeAll(async () => {
+  [accounts, plane, image] = await Promise.all([startAccounts(), createControlPlane(), layOutImage()]);
+  await plane.startApiserver();
+  applied = await plane.admin.attempt(['apply', '-k', join(checkout, 'deploy')]);
+  spec = (await plane.admin.json(['get', 'daemonset', NAME, inSystem])).spec.template.spec;
+  [first, second] = [await newHost(), await newHost()];
+  await Promise.all([first.startPod(spec), second.startPod(spec)]);
+  await plane.startApiserver([`--${webhookFlag.name}=${first.path(webhookFlag.value)}`]);
+  await plane.startControllerManager(['csrapproving', 'csrsigning', 'daemonset']);
+
+  const { aws } = accounts;
+  admin = aws.session(aws.addRole({ account: HOME_ACCOUNT, name: 'cluster-admin' }).arn, 'on-call');
+  const trusts = [`arn:aws:iam::${HOME_ACCOUNT}:role/control-plane`];
+  aws.addRole({ account: NODE_ACCOUNT, name: `${NAME}-lookup`, trusts, externalID: 'prod' });
+});
+
+afterAll(() => Promise.all([...hosts.map((host) => host.stop()), plane?.stop(), accounts?.aws.close()]));
+
+const webhookOf = (host, file = webhookFlag.value) =>
+  parse(fs.readFileSync(host.path(file), 'utf8')).clusters[0].cluster;
+const authorityOf = (...args) => Buffer.from(webhookOf(...args)['certificate-authority-data'], 'base64');
+
+/** Asks a host's server as its apiserver would. */
+async function usernameAt(host, credentials, ca = authorityOf(host)) {
+  const { body } = await request(`https://127.0.0.1:${host.port}/authenticate`, {
+    ca,
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(tokenReview(makeToken(credentials, { clusterID }))),
+  });
+  return body.status.user?.username ?? null;
+}
+
+async function expectToFollowAwsAuth(...followers) {
+  const user = accounts.addUser('operator');
+  const usernames = () => Promise.all(followers.map((host) => usernameAt(host, user)));
+  await plane.admin.apply(awsAuth({ mapUsers: [{ userarn: user.arn, username: 'operator' }] }));
+  await expect.poll(usernames, { timeout: 20_000 }).toEqual(followers.map(() => 'operator'));
+  await plane.admin.run(['delete', 'configmap', 'aws-auth', inSystem]);
+  await expect.poll(usernames, { timeout: 20_000 }).toEqual(followers.map(() => null));
+}
+
+/** Runs, as root, the `init` that a `ctr run` on the install page does. */
+async function runInitOf(script, host) {
+  const mounts = [...script.matchAll(/src=([^,]+),dst=([^,]+)/g)].map(([, folder, target]) => {
+    expect(/mkdir -p (.*)/.exec(script)[1].split(' ')).toContain(folder);
+    fs.mkdirSync(host.path(folder), { recursive: true });
+    return { source: host.path(folder), target, writable: true };
+  });
+  const words = /iam-init (\/nodejs[^]*)/.exec(script)[1].match(/[^\s\\]+/g);
+  const result = await runCli(words, { command: inContainer(image, { mounts, uid: 0 }) });
+  expect(result).toMatchObject({ code: 0, stderr: '' });
+}
+
+describe('kubectl apply -k deploy', () => {
+  test('passes strict validation without a warning', () => {
+    expect(applied).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test('confines the server', () => {
+    const [server] = spec.containers;
+    expect(spec).toMatchObject({
+      hostNetwork: true,
+      priorityClassName: 'system-node-critical',
+      securityContext: { runAsNonRoot: true, runAsUser: 65532 },
+    });
+    expect(spec.terminationGracePeriodSeconds).toBeGreaterThan(10);
+    expect(server.securityContext).toEqual({
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+    });
+    expect(server.volumeMounts).toContainEqual({ name: 'config', mountPath: `/etc/${NAME}`, readOnly: true });
+    expect([...spec.initContainers, server].map((container) => container.image)).toEqual(
+      Array(2).fill(/--tag (\S+)/.exec(installBlock('docker buildx'))[1]),
+    );
+  });
+
+  test('puts a pod on a tainted control-plane node, and none on a worker', async () => {
+    const role = 'node-role.kubernetes.io/control-plane';
+    const node = (metadata, taints) => ({ apiVersion: 'v1', kind: 'Node', metadata, spec: { taints } });
+    await plane.admin.apply(
+      node({ name: 'worker' }),
+      node({ name: 'control-plane', labels: { [role]: '' } }, [{ key: role, effect: 'NoSchedule' }]),
+    );
+
+    const pods = await until(async () => {
+      const { items } = await plane.admin.json(['get', 'pods', inSystem]);
+      return items.length > 0 && items;
+    });
+
+    const targets = pods.map((pod) => pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution);
+    expect(targets).toMatchObject([{ nodeSelectorTerms: [{ matchFields: [{ values: ['control-plane'] }] }] }]);
+  });
+
+  test.for([
+    [
+      'kube-system',
+      [{ apiGroups: [''], resources: ['configmaps'], resourceNames: ['aws-auth'], verbs: ['list', 'watch'] }],
+    ],
+    ['default', []],
+  ])('gives its service account nothing else in %s', async ([namespace, expected]) => {
+    async function rulesOf(account) {
+      const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectRulesReview', spec: { namespace } };
+      const as = `--as=system:serviceaccount:kube-system:${account}`;
+      const args = ['create', as, '--validate=false', '--filename=-'];
+      const { status } = await plane.admin.json(args, JSON.stringify(review));
+      return [...status.resourceRules, ...status.nonResourceRules].map((rule) => JSON.stringify(rule));
+    }
+    const [ours, anyones] = [await rulesOf(NAME), await rulesOf('default')];
+
+    expect(ours.filter((rule) => !anyones.includes(rule)).map((rule) => JSON.parse(rule))).toEqual(expected);
+  });
+
+  test('lets the admin of config.yaml in without any aws-auth', async () => {
+    const kubectl = plane.kubectlAs({ token: makeToken(admin, { clusterID }) });
+
+    expect(await kubectl.whoami()).toMatchObject({
+      username: 'admin:on-call',
+      groups: expect.arrayContaining(['system:masters']),
+    });
+  });
+});
+
+describe('two replicas', () => {
+  test('both follow aws-auth with the service account', () => expectToFollowAwsAuth(first, second));
+
+  test('have a certificate each', async () => {
+    await expect(usernameAt(second, admin, authorityOf(first))).rejects.toThrow(/self.signed|signature/);
+  });
+
+  test('one goes on while the other restarts, which keeps its certificate', async () => {
+    const before = webhookOf(second);
+    expect(await second.stop()).toBe(0);
+    await expectToFollowAwsAuth(first);
+
+    await second.startPod(spec);
+
+    expect(webhookOf(second)).toEqual(before);
+    expect(await usernameAt(second, admin)).toBe('admin:on-call');
+  });
+});
+
+describe('the init container', () => {
+  test("hands over what root's `init` wrote, so the apiserver's file stays good", async () => {
+    const host = await newHost();
+    await runInitOf(installBlock("# Before the apiserver's first start"), host);
+    const ca = authorityOf(host);
+    fs.chmodSync(host.path(STATE), 0o700);
+    if (isRoot) await expect(host.startServer(spec)).rejects.toThrow('EACCES');
+
+    // The second run meets a private folder that is no longer root's.
+    await host.runInitContainers(spec);
+    await host.startPod(spec);
+
+    expect(await usernameAt(host, admin, ca)).toBe('admin:on-call');
+    expect(fs.statSync(host.path(`${STATE}/key.pem`)).mode & 0o777).toBe(0o600);
+    await host.stop();
+  });
+
+  test('follows no link and enters no subfolder', async () => {
+    const host = await newHost();
+    const inner = host.path(`${STATE}/folder/file`);
+    fs.mkdirSync(dirname(inner), { recursive: true });
+    fs.writeFileSync(inner, '');
+    fs.symlinkSync('folder/file', host.path(`${STATE}/link`));
+    fs.symlinkSync('nowhere', host.path(`${STATE}/dangling`));
+
+    await host.runInitContainers(spec);
+
+    expect(fs.statSync(inner).uid).toBe(process.getuid());
+  });
+});
+
+describe('the static pod', () => {
+  test("is a valid pod, and the DaemonSet's but for its identity and config", async () => {
+    const [{ spec: daemonSet }] = documentsIn(shipped('deploy/daemonset.yaml'));
+    const { serviceAccountName, nodeSelector, tolerations } = daemonSet.template.spec;
+    const expected = JSON.parse(
+      JSON.stringify(daemonSet.template.spec).replaceAll(`"image":"${NAME}"`, `"image":"${spec.containers[0].image}"`),
+    );
+    expected.containers[0].args.push(`--kubeconfig=/etc/${NAME}/kubeconfig`);
+    expected.volumes[0] = { name: 'config', hostPath: { path: `/etc/${NAME}`, type: 'Directory' } };
+    expected.priority = (await plane.admin.json(['get', 'priorityclass', spec.priorityClassName])).value;
+    await plane.admin.run(['create', 'serviceaccount', 'default', inSystem]);
+
+    await plane.admin.run(['create', '--dry-run=server', '--filename=-'], JSON.stringify(staticPod));
+
+    expect({ serviceAccountName, nodeSelector, tolerations, ...staticPod.spec }).toEqual(expected);
+    expect(staticPod.spec).not.toHaveProperty('serviceAccountName');
+  });
+
+  test('follows aws-auth with a client certificate', async () => {
+    await plane.admin.run(['apply', '-f', join(checkout, 'deploy/static-pod/binding.yaml')]);
+    const [, user] = /--client-name (\S+)/.exec(installBlock('kubeadm kubeconfig user'));
+    const kubeconfig = plane.kubeconfigFor(certificateUser(await plane.ca.issueClient(user)));
+    const host = await newHost();
+    fs.mkdirSync(host.path(`/etc/${NAME}`), { recursive: true });
+    fs.writeFileSync(host.path(`/etc/${NAME}/config.yaml`), shipped('deploy/config.yaml'));
+    fs.writeFileSync(host.path(`/etc/${NAME}/kubeconfig`), fs.readFileSync(kubeconfig));
+
+    await host.startPod(staticPod.spec);
+
+    await expectToFollowAwsAuth(host);
+    await host.stop();
+  });
+});
+
+describe('the install page', () => {
+  test('kubeadm makes an apiserver manifest that has the flag and mounts the folder', async () => {
+    const dir = scratchDir();
+    const localAPIEndpoint = { advertiseAddress: '10.0.0.1' };
+    const nodeRegistration = { name: 'control-plane', criSocket: `unix://${dir}/none.sock` };
+    const node = { apiVersion: kubeadm.apiVersion, kind: 'InitConfiguration', localAPIEndpoint, nodeRegistration };
+    // Without a version, kubeadm would look for the latest online.
+    const documents = [node, { ...kubeadm, kubernetesVersion: 'v1.34.3' }];
+    fs.writeFileSync(join(dir, 'cluster.yaml'), documents.map((document) => stringify(document)).join('---\n'));
+    const args = installBlock('kubeadm init phase').trim().split(' ').slice(2);
+
+    await run('unshare', ['--map-root-user', '--net', tool('kubeadm'), ...args, '--dry-run'], {
+      cwd: dir,
+      env: { KUBEADM_INIT_DRYRUN_DIR: dir },
+    });
+
+    const manifest = fs.readdirSync(dir, { recursive: true }).find((file) => file.endsWith('kube-apiserver.yaml'));
+    const { containers, volumes } = parse(fs.readFileSync(join(dir, manifest), 'utf8')).spec;
+    const folder = dirname(webhookFlag.value);
+    expect(containers[0].command).toContain(`--authentication-token-webhook-config-file=${webhookFlag.value}`);
+    expect(containers[0].volumeMounts).toContainEqual({ name: 'iam-webhook', mountPath: folder, readOnly: true });
+    expect(volumes).toContainEqual({ name: 'iam-webhook', hostPath: { path: folder, type: 'DirectoryOrCreate' } });
+  });
+
+  test("on kOps, the hook, the patched DaemonSet and the apiserver's flag meet at one file", async () => {
+    const dir = scratchDir();
+    fs.cpSync(join(checkout, 'deploy'), dir, { recursive: true });
+    fs.appendFileSync(join(dir, 'kustomization.yaml'), installBlock('# kOps only'));
+    const patched = documentsIn(await plane.admin.run(['kustomize', dir])).find(({ kind }) => kind === 'DaemonSet');
+    const { kubeAPIServer, hooks } = parse(installBlock('# The kOps cluster spec')).spec;
+    const file = kubeAPIServer.authenticationTokenWebhookConfigFile;
+    const host = await newHost();
+
+    await runInitOf(hooks[0].manifest, host);
+    const ca = authorityOf(host, file);
+    await host.startPod(patched.spec.template.spec);
+
+    expect(await usernameAt(host, admin, ca)).toBe('admin:on-call');
+    expect(webhookOf(host, file).server).toContain(`:${host.port}/`);
+    await host.stop();
+  });
+
+  test('its mapping, binding and bootstrap kubeconfig join a node from a second account', async () => {
+    await plane.admin.run(['apply', '--filename=-'], installBlock('mapNodes:'));
+    const worker = await accounts.launchWorker();
+    await until(() => usernameAt(first, worker.credentials));
+    const bootstrap = parse(installBlock('# /etc/kubernetes/bootstrap-kubelet.conf'));
+    const { exec } = bootstrap.users[0].user;
+    bootstrap.clusters[0].cluster = { server: plane.url, 'certificate-authority': plane.ca.certFile };
+    exec.command = tool(exec.command);
+    exec.env = Object.entries(worker.env).map(([name, value]) => ({ name, value }));
+    const file = join(scratchDir(), 'bootstrap-kubelet.conf');
+    fs.writeFileSync(file, stringify(bootstrap));
+
+    const { username } = await kubectlWith(file).whoami();
+    // The kubelet's sandbox cannot reach the metadata stand-in, so the plugin runs out here.
+    const credential = await run(exec.command, exec.args, { env: { ...worker.env, HOME: scratchDir() } });
+    const kubelet = await startKubelet(plane, {
+      nodeName: username.replace('system:node:', ''),
+      address: worker.privateIP,
+      user: { token: JSON.parse(credential).status.token },
+    });
+    onTestFinished(() => kubelet.stop());
+
+    const node = await kubelet.waitFor('its Node', () => plane.admin.json(['get', 'node', worker.privateDnsName]));
+    expect(node.status.addresses).toContainEqual({ type: 'InternalIP', address: worker.privateIP });
+  });
+});
