@@ -1,13 +1,22 @@
 // Installs the programs listed in tools.js. Does nothing when they are all there.
 import { spawnSync } from 'node:child_process';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { environments, findProgram, prefixOf, systemPath, systemPrograms } from './tools.js';
+import {
+  debianFolder,
+  environments,
+  findProgram,
+  findPromtool,
+  prefixOf,
+  systemPath,
+  systemPrograms,
+} from './tools.js';
 
 if (process.platform !== 'linux') fail('The cluster tests need Linux: they run a kubelet in Linux namespaces.');
 
 for (const [environment, packages] of Object.entries(environments)) installEnvironment(prefixOf(environment), packages);
 installSystemPrograms();
+if (!findPromtool()) unpackPromtool();
 
 function installEnvironment(prefix, packages) {
   // Written last, so that an interrupted install is done again.
@@ -47,9 +56,22 @@ function installSystemPrograms() {
   run('apt-get', ['install', '-qq', '--yes', '--no-install-recommends', ...packages]);
 }
 
-function run(command, args) {
+// Installing the package would start a Prometheus service.
+function unpackPromtool() {
+  if (!findProgram('apt-get')) fail('The alert tests need promtool, which comes with Prometheus. Put it on PATH.');
+  console.error(`Unpacking promtool into ${debianFolder}`);
+  rmSync(debianFolder, { recursive: true, force: true });
+  mkdirSync(debianFolder, { recursive: true });
+  if (process.getuid() === 0) run('apt-get', ['update', '-qq']);
+  // Newer releases give it a package of its own.
+  const name = spawnSync('apt-cache', ['show', 'promtool']).stdout.length > 0 ? 'promtool' : 'prometheus';
+  run('apt-get', ['download', '-qq', name], debianFolder);
+  run('dpkg-deb', ['--extract', readdirSync(debianFolder)[0], '.'], debianFolder);
+}
+
+function run(command, args, cwd) {
   const env = { ...process.env, PATH: systemPath, DEBIAN_FRONTEND: 'noninteractive' };
-  const { status, error } = spawnSync(command, args, { env, stdio: ['ignore', 2, 2] });
+  const { status, error } = spawnSync(command, args, { cwd, env, stdio: ['ignore', 2, 2] });
   if (status !== 0) fail(`Failed: ${command} ${args.join(' ')}${error ? `\n${error.message}` : ''}`);
 }
 

@@ -8,7 +8,6 @@ import { delimiter, join } from 'node:path';
 export const environments = {
   kubernetes: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'kubernetes-node=1.34.3', 'etcd=3.4.16'],
   awscli: ['awscli=2'],
-  prometheus: ['prometheus=2.34'],
   'cfn-lint': ['cfn-lint=1.47.1'],
   // The Dockerfile's Node. No environment is put on PATH, so it never replaces the one that runs the tests.
   'image-node': ['nodejs=26'],
@@ -32,6 +31,11 @@ export function prefixOf(environment) {
   const pins = createHash('sha256').update(environments[environment].join(' ')).digest('hex');
   return join(cache, `${environment}-${pins.slice(0, 8)}`);
 }
+
+// conda-forge's Prometheus lacks promtool, so it is unpacked from Debian's.
+export const debianFolder = join(cache, 'debian');
+export const findPromtool = () =>
+  findProgram('promtool', [join(debianFolder, 'usr/bin'), ...systemPath.split(delimiter)]);
 
 export function findProgram(name, folders = systemPath.split(delimiter)) {
   return folders.map((folder) => join(folder, name)).find(isExecutable);

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { tool } from '../../scripts/tools.js';
+import { findPromtool } from '../../scripts/tools.js';
 import { PREFIX } from '../../src/server/scraped-metric.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -12,7 +12,7 @@ const alertsFile = join(folder, 'alerts.yaml');
 const { rules } = parse(readFileSync(alertsFile, 'utf8')).groups[0];
 
 function expectAccepted(...args) {
-  const { status, stdout, stderr } = spawnSync(tool('promtool'), args, { encoding: 'utf8' });
+  const { status, stdout, stderr } = spawnSync(findPromtool(), args, { encoding: 'utf8' });
   expect(status, stdout + stderr).toBe(0);
 }
 
