@@ -5,7 +5,8 @@ import { printError } from './commands/output.ts';
 import { ENDPOINT_FLAGS, GLOBAL_FLAGS, SERVER_FLAGS } from './config/flags.ts';
 import { UserError } from './core/user-error.ts';
 
-// The SDK would otherwise print a notice about future Node versions into our log; its version is fixed in the bundle.
+// Notices about the bundled libraries would break the log's format, and no user can act on them.
+process.noDeprecation = true;
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const program = new Command('kube-iam-authenticator')
