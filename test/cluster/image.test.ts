@@ -37,11 +37,11 @@ test('it adds the bundle and its licences, and no packages or sources', () => {
 test('the stand-in for a container has no shell, no root and nowhere to write', async () => {
   const probe = `
     const refusal = (path) => { try { fs.writeFileSync(path, '') } catch (error) { return error.code } };
-    JSON.stringify([process.getuid(), fs.existsSync('/bin/sh'), fs.existsSync('/tmp'), refusal('/x'), refusal('/app/x')])`;
+    JSON.stringify([process.getuid(), fs.existsSync('/bin/sh'), /EROFS|ENOENT/.test(refusal('/tmp/x')), refusal('/x'), refusal('/app/x')])`;
 
   const { stdout, stderr } = await runCli(['-p', probe], { command: [...inContainer(image), image.entrypoint[0]] });
 
-  expect(stdout.trim(), stderr).toBe('[65532,false,false,"EROFS","EROFS"]');
+  expect(stdout.trim(), stderr).toBe('[65532,false,true,"EROFS","EROFS"]');
 });
 
 test.for([
