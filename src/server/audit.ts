@@ -1,3 +1,4 @@
+import { TokenBucket } from 'limiter';
 import type { Fields, Logger } from '../platform/log.ts';
 import type { Outcome } from '../review.ts';
 import { uidOf } from './token-review.ts';
@@ -5,33 +6,84 @@ import { uidOf } from './token-review.ts';
 export interface Audit {
   reviewed(outcome: Outcome, client: string | undefined, durationMs: number): void;
   malformed(problem: string, client: string | undefined): void;
+  /** Writes the count of the lines left out so far. */
+  summarise(): void;
 }
 
-/** One line per review. Messages and field names are the Go tool's where it has them. */
+const LINES_PER_SECOND = 50;
+const LINES_IN_A_BURST = 500;
+const SUMMARY_INTERVAL_MS = 1000;
+
+/**
+ * One line per review, with the Go tool's messages and field names where it has them. Anyone can cause a review that
+ * matches no entry, so past a budget those lines are counted instead, and a flood cannot fill the disk.
+ */
 export function auditLog(log: Logger): Audit {
+  const budgets = new Map<string, TokenBucket>();
+  const leftOut = new Map<string, number>();
+
+  // Each reason has its own budget, so that a flood of one kind hides no other.
+  function withinBudget(reason: string): boolean {
+    let budget = budgets.get(reason);
+    if (!budget) {
+      budget = new TokenBucket({
+        bucketSize: LINES_IN_A_BURST,
+        tokensPerInterval: LINES_PER_SECOND,
+        interval: 'second',
+      });
+      budget.content = LINES_IN_A_BURST;
+      budgets.set(reason, budget);
+    }
+    if (budget.tryRemoveTokens(1)) return true;
+    if (leftOut.size === 0) setTimeout(summarise, SUMMARY_INTERVAL_MS).unref();
+    leftOut.set(reason, (leftOut.get(reason) ?? 0) + 1);
+    return false;
+  }
+
+  function summarise(): void {
+    for (const [reason, count] of leftOut) log.warn({ reason, count }, 'reviews not logged');
+    leftOut.clear();
+  }
+
   return {
-    reviewed(outcome, client, durationMs) {
-      if (outcome.kind === 'foreign') return log.info({ outcome: 'foreign', client }, 'not an IAM token');
-      const { identity, match } = outcome.trail;
-      const allowed = outcome.kind === 'allowed';
-      const fields: Fields = {
-        outcome: outcome.kind,
-        reason: allowed ? undefined : outcome.error.reason,
-        error: allowed ? undefined : outcome.error.message,
-        username: allowed ? outcome.user.username : undefined,
-        groups: allowed ? outcome.user.groups : undefined,
-        uid: allowed ? uidOf(outcome.identity) : undefined,
-        arn: identity?.canonicalArn,
-        session: identity?.sessionName,
-        accesskeyid: identity?.accessKeyID,
-        backend: match?.backend,
-        client,
-        durationMs: Math.round(durationMs),
-      };
-      if (allowed) log.info(fields, 'access granted');
-      else if (outcome.kind === 'denied') log.warn(fields, 'access denied');
-      else log.error(fields, 'access unavailable');
+    summarise,
+    malformed(problem, client) {
+      if (withinBudget('malformed')) log.warn({ outcome: 'malformed', error: problem, client }, 'request refused');
     },
-    malformed: (problem, client) => log.warn({ outcome: 'malformed', error: problem, client }, 'request refused'),
+    reviewed(outcome, client, durationMs) {
+      if (outcome.kind === 'foreign') {
+        if (withinBudget('foreign')) log.info({ outcome: 'foreign', client }, 'not an IAM token');
+      } else if (outcome.kind === 'allowed') {
+        log.info(fieldsOf(outcome, client, durationMs), 'access granted');
+      } else if (outcome.trail.match || withinBudget(outcome.error.reason)) {
+        log[outcome.kind === 'denied' ? 'warn' : 'error'](
+          fieldsOf(outcome, client, durationMs),
+          `access ${outcome.kind}`,
+        );
+      }
+    },
+  };
+}
+
+function fieldsOf(
+  outcome: Exclude<Outcome, { kind: 'foreign' }>,
+  client: string | undefined,
+  durationMs: number,
+): Fields {
+  const { identity, match } = outcome.trail;
+  const allowed = outcome.kind === 'allowed';
+  return {
+    outcome: outcome.kind,
+    reason: allowed ? undefined : outcome.error.reason,
+    error: allowed ? undefined : outcome.error.message,
+    username: allowed ? outcome.user.username : undefined,
+    groups: allowed ? outcome.user.groups : undefined,
+    uid: allowed ? uidOf(outcome.identity) : undefined,
+    arn: identity?.canonicalArn,
+    session: identity?.sessionName,
+    accesskeyid: identity?.accessKeyID,
+    backend: match?.backend,
+    client,
+    durationMs: Math.round(durationMs),
   };
 }

@@ -8,6 +8,7 @@ import { ownRegion as findOwnRegion } from '../../platform/aws-region.ts';
 import type { Logger } from '../../platform/log.ts';
 import { sdkTransport } from '../../platform/sdk-transport.ts';
 import type { Metrics } from '../../server/metrics.ts';
+import { withAdmission } from '../../token/admission.ts';
 import { stsClient } from '../../token/sts-client.ts';
 import { tokenVerifier, type VerifyToken } from '../../token/verify.ts';
 
@@ -17,7 +18,7 @@ export function wireVerifier(settings: Settings, openPool: OpenPool, metrics: Me
   const { clusterID, partition } = settings;
   return tokenVerifier({
     hosts: { partition, extraHosts: settings.extraSTSHosts },
-    askSts: stsClient({ clusterID, partition: partition.id, openPool, observer: metrics.sts }),
+    askSts: withAdmission(stsClient({ clusterID, partition: partition.id, openPool, observer: metrics.sts })),
     cacheTtlMs: settings.stsCacheTTL,
     stats: metrics.caches.token,
     now: Date.now,
