@@ -20,7 +20,8 @@ const { metafile } = await build({
   target: 'node20',
   // The AWS SDK's ES modules can be tree-shaken; its CommonJS build cannot.
   mainFields: ['module', 'main'],
-  minifyWhitespace: true,
+  // V8 keeps the source in memory.
+  minify: true,
   legalComments: 'none',
   metafile: true,
   logLevel: 'warning',

@@ -4,6 +4,7 @@ import type { Invocation } from '../config/flags.ts';
 import { loadSettings, needsClusterID } from '../config/load.ts';
 import type { Settings } from '../config/schema.ts';
 import { awsNetwork } from '../platform/aws-network.ts';
+import { keepHeapSmall } from '../platform/heap.ts';
 import { review, type Steps } from '../review.ts';
 import { healthApp, webhookApp } from '../server/app.ts';
 import { auditLog } from '../server/audit.ts';
@@ -18,6 +19,7 @@ import { wireLogger } from './wiring/logger.ts';
 import { wireSources } from './wiring/sources.ts';
 
 export async function serve(invocation: Invocation): Promise<never> {
+  keepHeapSmall();
   const { settings } = loadSettings(invocation, (given) => [
     ...needsClusterID(given),
     ...clusterProblems(given),
@@ -42,10 +44,11 @@ export async function serve(invocation: Invocation): Promise<never> {
     return store.ready ? undefined : 'a mapping backend has not loaded yet';
   };
 
+  const audit = auditLog(log);
   const reviews = new InFlight();
   const app = webhookApp({
     review: (token) => reviews.track(review(token, steps)),
-    audit: auditLog(log),
+    audit,
     metrics,
     notReady,
   });
@@ -61,6 +64,7 @@ export async function serve(invocation: Invocation): Promise<never> {
   log.info({ signal: await stopSignal }, 'stopping');
   stopping.abort();
   log.info({ drained: await drain(server, reviews) }, 'stopped');
+  audit.summarise();
   await flush();
   process.exit(0);
 }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isAccountID, parseRoleArn } from '../core/arn.ts';
 import { backendNamed, BACKENDS } from '../core/backends.ts';
 import { partitionNamed, PARTITIONS } from '../core/partitions.ts';

@@ -28,7 +28,7 @@ export function readGroups(
 
 function likelySlip(text: string): string | undefined {
   if (/\s-\s/.test(text)) return 'is the next line indented too far?';
-  if (/[‘’“”]/.test(text)) return 'use straight quotes';
+  if (/[\u2018\u2019\u201c\u201d]/.test(text)) return 'use straight quotes';
   if (/^\s|\s$|[\p{Cc}\p{Cf}\u00a0]/u.test(text)) return 'remove the stray space or invisible character';
   if (/,\s|,system:/.test(text)) return 'put each name in a list item of its own';
   return undefined;

@@ -13,7 +13,7 @@ interface Question {
 const MAX_BATCH = 200;
 const MAX_PENDING = 20_000;
 const MAX_BATCHES_IN_FLIGHT = 8;
-const IDLE_GATHER_MS = 2;
+const IDLE_GATHER_MS = 1;
 const BUSY_GATHER_MS = 200;
 const BATCH_DEADLINE_MS = 6000;
 

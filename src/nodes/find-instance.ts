@@ -46,7 +46,8 @@ export function instanceFinder({
   now,
   stats = new CacheStats(),
 }: FinderOptions): FindInstance {
-  const answers = new LRUCache<string, Answer>({ max: MAX_ANSWERS });
+  // Unlike `max`, this bound sets no memory aside.
+  const answers = new LRUCache<string, Answer>({ maxSize: MAX_ANSWERS, sizeCalculation: () => 1 });
   stats.size = () => answers.size;
 
   async function ask(identity: Identity, rule: NodeRule, region: string): Promise<Instance | undefined> {

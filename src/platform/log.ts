@@ -61,8 +61,9 @@ function textFields(fields: Fields): string {
 }
 
 function textValue(value: unknown): string {
-  const text = String(value);
-  return /^[\w:/@.,+-]+$/.test(text) ? text : printable(JSON.stringify(text));
+  const text = typeof value === 'string' ? value : Array.isArray(value) ? value.join() : String(value);
+  if (/^[\w:/@.,+-]+$/.test(text)) return text;
+  return /^[\w ]+$/.test(text) ? `"${text}"` : printable(JSON.stringify(text));
 }
 
 /** Formats the time once per millisecond, however many lines share it. */

@@ -1,6 +1,7 @@
 import express, { type ErrorRequestHandler, type Express, type Request, type Response } from 'express';
 import type { Outcome } from '../review.ts';
 import type { Audit } from './audit.ts';
+import { BadBody, readJsonBody } from './json-body.ts';
 import type { Metrics } from './metrics.ts';
 import { httpStatusOf, readTokenReview, writeTokenReview } from './token-review.ts';
 
@@ -33,30 +34,24 @@ export function webhookApp(parts: WebhookParts): Express {
   }
 
   async function authenticate(request: Request, response: Response): Promise<void> {
-    const asked = readTokenReview(request.body);
-    if (!asked) return refuse(request, response, 400, 'the body must be a TokenReview (v1 or v1beta1) with spec.token');
+    const asked = readTokenReview(await readJsonBody(request, MAX_REVIEW_BYTES));
+    if (!asked) throw new BadBody(400, 'the body must be a TokenReview (v1 or v1beta1) with spec.token');
+    const client = request.socket.remoteAddress;
     const startedAt = performance.now();
     const outcome = await review(asked.token);
     const durationMs = performance.now() - startedAt;
-    audit.reviewed(outcome, request.socket.remoteAddress, durationMs);
+    audit.reviewed(outcome, client, durationMs);
     metrics.reviewed(outcome, durationMs / 1000);
-    response.status(httpStatusOf(outcome)).type('json').send(writeTokenReview(asked.apiVersion, outcome));
+    sendJson(response, httpStatusOf(outcome), writeTokenReview(asked.apiVersion, outcome));
   }
 
-  // The parser's own message quotes the body, which holds the token.
-  const unreadableBody: ErrorRequestHandler = (error: { status?: number }, request, response, next) => {
-    if (error.status === undefined) next(error);
-    else if (error.status === 413) refuse(request, response, 413, `the body is larger than ${MAX_REVIEW_BYTES} bytes`);
-    else refuse(request, response, 400, 'the body must be JSON');
+  const refuseBody: ErrorRequestHandler = (error, request, response, next) => {
+    if (error instanceof BadBody) refuse(request, response, error.status, error.message);
+    else next(error);
   };
 
   const app = bareApp();
-  app.post(
-    '/authenticate',
-    express.json({ limit: MAX_REVIEW_BYTES, type: () => true, inflate: false }),
-    authenticate,
-    unreadableBody,
-  );
+  app.post('/authenticate', authenticate, refuseBody);
   app.all('/authenticate', (request, response) => refuse(request, response.set('allow', 'POST'), 405, 'use POST'));
   return addHealthRoutes(app, parts);
 }
@@ -80,4 +75,9 @@ function addHealthRoutes(app: Express, { metrics, notReady }: HealthParts): Expr
 
 function sendText(response: Response, status: number, text: string): void {
   response.status(status).type('text').send(text);
+}
+
+// Express's send() would parse and rebuild the content type, and copy the body, on every review.
+function sendJson(response: Response, status: number, json: string): void {
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', Buffer.byteLength(json)]).end(json);
 }

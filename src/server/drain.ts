@@ -11,9 +11,12 @@ const SWEEP_MS = 25;
 export class InFlight {
   count = 0;
 
+  private readonly done = (): void => void this.count--;
+
   track<Result>(work: Promise<Result>): Promise<Result> {
     this.count++;
-    return work.finally(() => this.count--);
+    work.then(this.done, this.done);
+    return work;
   }
 }
 

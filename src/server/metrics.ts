@@ -33,16 +33,16 @@ export function createMetrics(): Metrics {
     labelNames: ['result'],
     registers: [registry],
   });
-  const responses = counter('sts_responses_total', 'Replies from STS, by HTTP status.', ['ResponseCode', 'StsRegion']);
   const unreachable = counter('sts_connection_failures_total', 'Calls to STS that got no reply.', ['StsRegion']);
   const throttled = counter('sts_throttling_total', 'Calls that STS throttled.', ['StsRegion']);
+  const countResponse = responseCounter(registry);
   const label = regionLabels();
   const countReview = reviewCounter(registry);
 
   return {
     registry,
     sts: {
-      responded: (region, status) => responses.inc({ ResponseCode: status, StsRegion: label(region, true) }),
+      responded: (region, status) => countResponse(label(region, true), status),
       throttled: (region) => throttled.inc({ StsRegion: label(region, true) }),
       unreachable: (region) => unreachable.inc({ StsRegion: label(region, false) }),
     },
@@ -76,6 +76,24 @@ function reviewCounter(registry: Registry): (outcome: Outcome | 'malformed') => 
   return (outcome) => {
     const key = outcome === 'malformed' ? outcome : 'error' in outcome ? outcome.error.reason : outcome.kind;
     counts.set(key, (counts.get(key) ?? 0) + 1);
+  };
+}
+
+function responseCounter(registry: Registry): (region: string, status: number) => void {
+  const counts = new Map<string, Map<number, number>>();
+  scrapedMetric(
+    registry,
+    'sts_responses_total',
+    'Replies from STS, by HTTP status.',
+    ['ResponseCode', 'StsRegion'],
+    () =>
+      [...counts].flatMap(([StsRegion, byStatus]) =>
+        [...byStatus].map(([status, count]) => [{ ResponseCode: `${status}`, StsRegion }, count] as const),
+      ),
+  );
+  return (region, status) => {
+    const byStatus = counts.get(region) ?? new Map<number, number>();
+    counts.set(region, byStatus.set(status, (byStatus.get(status) ?? 0) + 1));
   };
 }
 

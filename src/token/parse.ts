@@ -82,9 +82,12 @@ function checkSignedHeaders(text: string): void {
 }
 
 function readDate(text: string): number {
-  const iso = text.replace(/^(....)(..)(..)T(..)(..)(..)Z$/, '$1-$2-$3T$4:$5:$6.000Z');
-  const date = new Date(iso);
-  if (date.toJSON() !== iso) throw invalidParameter('X-Amz-Date is not a real date');
+  const part = (start: number, length = 2): number => Number(text.slice(start, start + length));
+  const date = new Date(Date.UTC(part(0, 4), part(4) - 1, part(6), part(9), part(11), part(13)));
+  // A part that is out of range spills into the next larger one.
+  const real =
+    date.getUTCMonth() + 1 === part(4) && date.getUTCHours() === part(9) && date.getUTCMinutes() === part(11);
+  if (!real) throw invalidParameter('X-Amz-Date is not a real date');
   return date.getTime();
 }
 

@@ -5,6 +5,7 @@ import { Unavailable } from '../core/reasons.ts';
 import { codeOf, detached, messageOf } from '../core/text.ts';
 import type { OpenPool } from '../platform/aws-network.ts';
 import { exchange, TimeoutError, type Reply } from '../platform/exchange.ts';
+import { nextTurn } from '../platform/next-turn.ts';
 import { CLUSTER_ID_HEADER } from './format.ts';
 import type { PresignedCall } from './parse.ts';
 import { readStsReply } from './sts-reply.ts';
@@ -29,10 +30,10 @@ const MAX_REPLY_BYTES = 64 * 1024;
 const CLOSED_BY_PEER = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
 
 export function stsClient({ clusterID, partition, openPool, observer, timeoutMs = 4000 }: StsClientOptions): AskSts {
-  const headers = [CLUSTER_ID_HEADER, clusterID, 'accept', 'application/json'];
   const pools = hostPools(openPool);
 
   async function send({ host, path }: PresignedCall): Promise<Reply> {
+    const headers = { host, [CLUSTER_ID_HEADER]: clusterID, accept: 'application/json' };
     const request = { origin: `https://${host}`, path, method: 'GET', headers };
     const startedAt = Date.now();
     try {
@@ -47,6 +48,7 @@ export function stsClient({ clusterID, partition, openPool, observer, timeoutMs 
   }
 
   return async (call) => {
+    await nextTurn();
     let reply: Reply;
     try {
       reply = await send(call);
@@ -55,6 +57,7 @@ export function stsClient({ clusterID, partition, openPool, observer, timeoutMs 
       const reason = error instanceof TimeoutError || codeOf(error)?.endsWith('TIMEOUT') ? 'sts_timeout' : 'sts_failed';
       throw new Unavailable(reason, `the call to ${call.host} failed: ${messageOf(error) || codeOf(error)}`);
     }
+    await nextTurn();
     pools.answered(call.host);
     observer?.responded(call.stsRegion, reply.status);
     try {

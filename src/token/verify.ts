@@ -23,7 +23,8 @@ interface Confirmed {
   readonly freshUntil: number;
 }
 
-const MAX_CONFIRMED = 20_000;
+// Twice the nodes of the largest cluster, since a new token overlaps the old.
+const MAX_CONFIRMED = 10_000;
 const MAX_REFUSED = 2000;
 // Short, so that deactivating an access key bites.
 const LONG_TERM_KEY_TTL_MS = 30_000;

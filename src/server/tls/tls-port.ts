@@ -1,11 +1,12 @@
+import type { Express } from 'express';
 import type { X509Certificate } from 'node:crypto';
-import type { RequestListener } from 'node:http';
 import https from 'node:https';
 import type { SecureContextOptions, TLSSocket } from 'node:tls';
 import type { Settings } from '../../config/schema.ts';
 import { codeOf, messageOf } from '../../core/text.ts';
 import type { Logger } from '../../platform/log.ts';
 import { watchFiles } from '../../platform/watch-files.ts';
+import { expressMessages } from '../express-messages.ts';
 import { HTTP_LIMITS, listen } from '../listen.ts';
 import { trustProblems } from './check-trust.ts';
 import { certificatesIn, hasExpired } from './key-pair.ts';
@@ -26,7 +27,7 @@ const TRUSTED_FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
 /** Listens, writes the webhook kubeconfig, and follows the rotation of outside certificates. */
 export async function openTlsPort(
   settings: Settings,
-  app: RequestListener,
+  app: Express,
   log: Logger,
   onReloadFailure: () => void,
 ): Promise<TlsPort> {
@@ -34,7 +35,10 @@ export async function openTlsPort(
   let material = readTlsMaterial(settings);
   const mutual = material.clientAuthorities !== undefined;
   const options = { requestCert: mutual, rejectUnauthorized: mutual, handshakeTimeout: HANDSHAKE_TIMEOUT_MS };
-  const server = https.createServer({ ...HTTP_LIMITS, ...options, ...contextOf(material) }, app);
+  const server = https.createServer(
+    { ...HTTP_LIMITS, ...expressMessages(app), ...options, ...contextOf(material) },
+    app,
+  );
   if (mutual) logFailedHandshakes(server, log);
   const port = await listen(server, settings.address, settings.port);
 
