@@ -21,7 +21,7 @@ export function createTraffic() {
       if (service) stats[service].connections++;
     },
     onCall(call, response) {
-      keep(calls, call);
+      keep(calls, Object.assign(call, { arrivedAt: performance.now() }));
       counts.set(call.action, (counts.get(call.action) ?? 0) + 1);
       const service = stats[call.service];
       service.calls++;

@@ -1,0 +1,13 @@
+let misses = 0;
+
+const rounded = (value) => (Number.isInteger(value) || value >= 100 ? Math.round(value) : value.toPrecision(3));
+
+/** Prints one figure, and judges it if it has a target. */
+export function report(name, value, unit, atMost) {
+  const missed = atMost !== undefined && !(value <= atMost);
+  if (missed) misses++;
+  const verdict = atMost === undefined ? '' : `${missed ? 'MISSES' : 'meets'} the target of at most ${atMost}`;
+  console.log(`  ${name.padEnd(52)} ${`${rounded(value)}`.padStart(7)} ${unit.padEnd(4)} ${verdict}`.trimEnd());
+}
+
+export const missedTargets = () => misses;
