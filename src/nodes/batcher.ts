@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Instance } from '../core/node.ts';
 import { Unavailable } from '../core/reasons.ts';
-import { Ec2Failure, type Ec2Region } from './ec2-region.ts';
+import { Ec2Failure, HELD_BACK, type Ec2Region } from './ec2-region.ts';
 
 interface Question {
   readonly id: string;
@@ -63,7 +63,12 @@ export class Batcher {
     return this.waiting.length < MAX_BATCH && performance.now() < this.busyUntil;
   }
 
-  private async answer(batch: Question[], how: 'byFilter' | 'byIDs', deadline: number): Promise<void> {
+  private async answer(
+    batch: Question[],
+    how: 'byFilter' | 'byIDs',
+    deadline: number,
+    outage?: unknown,
+  ): Promise<void> {
     try {
       const found = await this.ec2[how](
         batch.map(({ id }) => id),
@@ -74,19 +79,22 @@ export class Batcher {
     } catch (error) {
       const failure = error instanceof Ec2Failure ? error.failure : undefined;
       const unknownID = how === 'byIDs' && failure?.code.startsWith('InvalidInstanceID.') === true;
+      const cause = failure?.kind === 'server' ? error : outage;
 
       if (failure?.kind === 'server' && how === 'byFilter') {
         // During a zone's disruption, filtered calls can fail while calls that name healthy instances work.
-        await this.answer(batch, 'byIDs', deadline);
+        await this.answer(batch, 'byIDs', deadline, cause);
       } else if ((unknownID || failure?.kind === 'server') && batch.length > 1) {
         // One bad id fails the whole call, so halve the batch until it stands alone.
-        await this.answer(batch.slice(0, batch.length >> 1), 'byIDs', deadline);
-        await this.answer(batch.slice(batch.length >> 1), 'byIDs', deadline);
+        await this.answer(batch.slice(0, batch.length >> 1), 'byIDs', deadline, cause);
+        await this.answer(batch.slice(batch.length >> 1), 'byIDs', deadline, cause);
       } else if (unknownID) {
         batch[0]?.resolve(undefined);
       } else {
-        this.onFailure(error);
-        for (const { reject } of batch) reject(error);
+        // If the fallback used the rate limit up, the fault to report is the one that caused it.
+        const reported = failure === HELD_BACK ? (outage ?? error) : error;
+        this.onFailure(reported);
+        for (const { reject } of batch) reject(reported);
       }
     }
   }

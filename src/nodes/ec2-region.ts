@@ -33,6 +33,8 @@ export class Ec2Failure extends Unavailable {
   }
 }
 
+export const HELD_BACK: AwsFailure = { kind: 'throttled', code: 'held back by --ec2-describeInstances-qps' };
+
 const MAX_ATTEMPTS = 3;
 const MAX_PAGES = 50;
 
@@ -78,7 +80,7 @@ export class Ec2Region {
   }
 
   private async call(request: DescribeInstancesRequest, deadline: number): Promise<DescribeInstancesResult> {
-    let failure: AwsFailure = { kind: 'throttled', code: 'held back by --ec2-describeInstances-qps' };
+    let failure: AwsFailure = HELD_BACK;
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       const { credentials, ec2 } = await this.connect();
       const limit = (this.limit = this.parts.rateLimit(this.accountID, this.region, this.limit));

@@ -77,3 +77,51 @@ test('assumed credentials are renewed before they end, without holding a lookup 
   expect(await credentials.get(access, region)).toBe(first);
   await until(async () => (await credentials.get(access, region)) !== first);
 });
+
+function describerAt(rate) {
+  const transport = sdkTransport(() => pool, 3000);
+  const credentials = new LookupCredentials({ transport, ownRegion: async () => region, now: aws.clock.now });
+  return ec2Describer({ credentials, transport, rate, onCall() {}, onFailure() {} });
+}
+const TWO_CALLS_ONLY = { qps: 0.001, burst: 2 };
+const outcomeOf = (lookup) =>
+  lookup.then(
+    () => 'answered',
+    (error) => error.reason,
+  );
+
+test("an account's roles share one rate limit in a region; other regions and accounts have their own", async () => {
+  const limited = describerAt(TWO_CALLS_ONLY);
+  const roleIn = (where) => ({ roleARN: aws.addRole({ account: where, name: 'other', trusts: ['111122223333'] }).arn });
+  const [sibling, foreign] = [roleIn(account), roleIn('777788889999')];
+  const ask = (who, where = region) => outcomeOf(limited(who, where, launch(1)[0].id));
+  expect([await ask(access), await ask(sibling), await ask(access)]).toEqual(['answered', 'answered', 'ec2_throttled']);
+  expect([await ask(access, 'eu-west-1'), await ask(foreign)]).toEqual(['answered', 'answered']);
+  expect(aws.count('DescribeInstances')).toBe(4);
+});
+
+test('calls by id obey the rate limit, and an outage that uses it up is not reported as throttling', async () => {
+  const limited = describerAt(TWO_CALLS_ONLY);
+  aws.fail('DescribeInstances', '5xx');
+  const outcomes = await Promise.all(launch(8).map(({ id }) => outcomeOf(limited(access, region, id))));
+  expect(new Set(outcomes)).toEqual(new Set(['ec2_failed']));
+  expect(aws.calls('DescribeInstances').map((call) => call.instanceIDs.length)).toEqual([0, 8]);
+});
+
+test('while AssumeRole fails, assumed credentials serve until they end', async () => {
+  const later = { ms: 0 };
+  const transport = sdkTransport(() => pool, 3000);
+  const credentials = new LookupCredentials({
+    transport,
+    ownRegion: async () => region,
+    now: () => Date.now() + later.ms,
+  });
+  const first = await credentials.get(access, region);
+  aws.fail('AssumeRole', '5xx');
+  later.ms = 57 * 60_000;
+  expect(await credentials.get(access, region)).toBe(first);
+  later.ms = 60 * 60_000;
+  expect(await outcomeOf(credentials.get(access, region))).toBe('lookup_credentials_failed');
+  aws.recover();
+  expect(await credentials.get(access, region)).not.toBe(first);
+});
