@@ -60,10 +60,9 @@ function parse(text: string, lexer: Lexer): Tree[] | (Finding & Position) {
     if (text.length > MAX_LENGTH) throw new YamlFault('input_too_large', 'the text is larger than 4 MiB', 0);
     if (text.includes('\0'))
       throw new YamlFault('yaml_syntax', 'the text is not UTF-8', 0, 'save it as UTF-8, not UTF-16');
-    // Repeated keys are judged later, where the Go tool's "last wins" can be kept.
-    const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
-    return Array.from(composer.compose(boundedTokens(lexer.lex(text), lines), true, text.length), (document) => {
-      const error = document.errors.find((candidate) => !isHarmless(candidate));
+    const tokens = withoutLaterErrors(boundedTokens(lexer.lex(text), lines));
+    return Array.from(firstErrorComposer().compose(tokens, true, text.length), (document) => {
+      const [error] = document.errors;
       if (!error) return toTree(document.contents, locate);
       const offset = offsetOf(error, document);
       throw new YamlFault('yaml_syntax', error.message, offset, hint(text, offset));
@@ -91,8 +90,34 @@ function* boundedTokens(lexemes: Iterable<string>, lines: LineCounter): Generato
   yield* parser.end();
 }
 
+/** The library keeps an Error for every fault and warning, which can fill the heap. Its hook for them is private. */
+function firstErrorComposer(): Composer {
+  // Repeated keys are judged later, where the Go tool's "last wins" can be kept.
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
+  const internals = composer as unknown as {
+    onError: (source: unknown, code: string, message: string, warning?: boolean) => void;
+  };
+  const { onError } = internals;
+  let failed = false;
+  internals.onError = (source, code, message, warning) => {
+    if (failed || warning || isHarmless(message)) return;
+    onError(source, code, message);
+    failed = true;
+  };
+  return composer;
+}
+
+/** Stray tokens become Errors without passing that hook. */
+function* withoutLaterErrors(tokens: Iterable<CST.Token>): Generator<CST.Token> {
+  let failed = false;
+  for (const token of tokens) {
+    if (!failed || token.type !== 'error') yield token;
+    failed ||= token.type === 'error';
+  }
+}
+
 // The Go tool's parser accepts `"text"#comment`, and it has only one reading.
-const isHarmless = (error: YAMLError): boolean => error.message.startsWith('Comments must be separated');
+const isHarmless = (message: string): boolean => message.startsWith('Comments must be separated');
 
 /** The library reports an unclosed quote where it gave up, which may be the end of the text. */
 function offsetOf(error: YAMLError, document: Document): number {
