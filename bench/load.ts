@@ -1,4 +1,5 @@
-import { Pool } from 'undici';
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 import { tokenReview } from '../test/support/run-server.ts';
 import { cpuMicros } from './usage.ts';
 
@@ -12,38 +13,23 @@ export const median = (values) => percentile(values, 0.5);
 
 /** Keep-alive connections to a target, `{ pid, port, ca }`, one for each review in flight. */
 export function connect(target, concurrency) {
-  const connection = { ca: target.ca, servername: 'localhost', timeout: 60_000 };
-  const pool = new Pool(`https://127.0.0.1:${target.port}`, {
-    connections: concurrency,
-    connect: connection,
-    keepAliveTimeout: 90_000,
+  // A thread of its own, so that a thousand handshakes do not hold the stand-in up.
+  const sender = new Worker(new URL('sender.js', import.meta.url), {
+    workerData: { port: target.port, ca: String(target.ca), concurrency },
+    execArgv: [],
   });
-  const request = {
-    path: '/authenticate?timeout=30s',
-    method: 'POST',
-    headers: { 'content-type': 'application/json' },
-  };
 
   /** Sends `count` reviews. `job(n)` gives `{ body, check }`; `check(status, review, ms)` says if the answer is right. */
   async function drive(count, job) {
-    // Made beforehand, so that signing tokens does not slow the load down.
     const jobs = Array.from({ length: count }, (_, n) => job(n));
-    let next = 0;
-    const wrong = [];
-    const [startedAt, cpuBefore] = [performance.now(), cpuMicros(target.pid)];
-    async function worker() {
-      while (next < count) {
-        const { body, check } = jobs[next++];
-        const sentAt = performance.now();
-        const reply = await pool.request({ ...request, body });
-        const text = await reply.body.text();
-        if (!check(reply.statusCode, JSON.parse(text).status, performance.now() - sentAt)) wrong.push(text);
-      }
-    }
-    await Promise.all(Array.from({ length: concurrency }, worker));
+    const cpuBefore = cpuMicros(target.pid);
+    sender.postMessage(jobs.map(({ body }) => body));
+    const [{ replies, seconds }] = await once(sender, 'message');
+    const cpu = (cpuMicros(target.pid) - cpuBefore) / count;
+    const wrong = replies.filter(({ status, text, ms }, n) => !jobs[n].check(status, JSON.parse(text).status, ms));
     // A figure for wrong answers would mean nothing.
-    if (wrong.length > 0) throw new Error(`${wrong.length} of ${count} answers were wrong, such as ${wrong[0]}`);
-    return { cpu: (cpuMicros(target.pid) - cpuBefore) / count, seconds: (performance.now() - startedAt) / 1000 };
+    if (wrong.length > 0) throw new Error(`${wrong.length} of ${count} answers were wrong, such as ${wrong[0].text}`);
+    return { cpu, seconds };
   }
-  return { drive, close: () => pool.destroy() };
+  return { drive, close: () => sender.terminate() };
 }

@@ -14,7 +14,7 @@ const MAX_BATCH = 200;
 const MAX_PENDING = 20_000;
 const MAX_BATCHES_IN_FLIGHT = 8;
 const IDLE_GATHER_MS = 1;
-const BUSY_GATHER_MS = 200;
+const BUSY_GATHER_MS = 300;
 const BATCH_DEADLINE_MS = 6000;
 
 /** Gathers questions about instances into few calls: at once when idle, and in full batches when nodes crowd in. */

@@ -15,7 +15,7 @@ export class TimeoutError extends Error {
 export function exchange(
   pool: Dispatcher,
   request: Dispatcher.DispatchOptions,
-  { timeoutMs, maxBytes }: { timeoutMs: number; maxBytes: number },
+  { timeoutMs, maxBytes, onConnected }: { timeoutMs: number; maxBytes: number; onConnected?: () => void },
 ): Promise<Reply> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -38,6 +38,7 @@ export function exchange(
     pool.dispatch(request, {
       onRequestStart(controller) {
         running = controller;
+        onConnected?.();
         if (failure) controller.abort(failure);
       },
       onResponseStart(_controller, statusCode, replyHeaders) {

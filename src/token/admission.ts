@@ -80,9 +80,10 @@ export function withAdmission(askSts: AskSts, limits = ADMISSION_LIMITS): AskSts
   return async (call) => {
     const credential = credentialOf(call);
     const kind = !known.get(credential) ? 'stranger' : call.sessionToken === undefined ? 'longTerm' : 'temporary';
+    const giveUpAt = performance.now() + limits.maxWaitMs;
     if (!tryStart(credential, kind)) await wait(credential, lines[kind]);
     try {
-      const identity = await askSts(call);
+      const identity = await askSts(call, kind === 'stranger' ? giveUpAt - performance.now() : undefined);
       known.set(credential, true);
       return identity;
     } finally {

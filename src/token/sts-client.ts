@@ -8,9 +8,11 @@ import { exchange, TimeoutError, type Reply } from '../platform/exchange.ts';
 import { nextTurn } from '../platform/next-turn.ts';
 import { CLUSTER_ID_HEADER } from './format.ts';
 import type { PresignedCall } from './parse.ts';
+import { SlowStart } from './slow-start.ts';
 import { readStsReply } from './sts-reply.ts';
 
-export type AskSts = (call: PresignedCall) => Promise<Identity>;
+/** With `patienceMs`, the call may wait that long for a warm connection. Without, it waits behind no other. */
+export type AskSts = (call: PresignedCall, patienceMs?: number) => Promise<Identity>;
 
 export interface StsObserver {
   responded(region: string, status: number): void;
@@ -26,18 +28,23 @@ interface StsClientOptions {
   readonly timeoutMs?: number;
 }
 
+interface Host {
+  readonly pool: Dispatcher;
+  readonly slowStart: SlowStart;
+}
+
 const MAX_REPLY_BYTES = 64 * 1024;
 const CLOSED_BY_PEER = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
 
 export function stsClient({ clusterID, partition, openPool, observer, timeoutMs = 4000 }: StsClientOptions): AskSts {
   const pools = hostPools(openPool);
 
-  async function send({ host, path }: PresignedCall): Promise<Reply> {
+  async function send({ host, path }: PresignedCall, onConnected?: () => void): Promise<Reply> {
     const headers = { host, [CLUSTER_ID_HEADER]: clusterID, accept: 'application/json' };
     const request = { origin: `https://${host}`, path, method: 'GET', headers };
     const startedAt = Date.now();
     try {
-      return await exchange(pools.of(host), request, { timeoutMs, maxBytes: MAX_REPLY_BYTES });
+      return await exchange(pools.of(host).pool, request, { timeoutMs, maxBytes: MAX_REPLY_BYTES, onConnected });
     } catch (error) {
       if (!CLOSED_BY_PEER.has(codeOf(error) ?? '')) throw error;
       // STS closes idle connections. The pool's others may be just as dead, so try once on a new one.
@@ -47,17 +54,21 @@ export function stsClient({ clusterID, partition, openPool, observer, timeoutMs 
     }
   }
 
-  return async (call) => {
+  return async (call, patienceMs) => {
+    const place = patienceMs === undefined ? undefined : await pools.of(call.host).slowStart.enter(patienceMs);
     await nextTurn();
     let reply: Reply;
     try {
-      reply = await send(call);
+      reply = await send(call, place?.connected);
     } catch (error) {
+      place?.leave();
       observer?.unreachable(call.stsRegion);
       const reason = error instanceof TimeoutError || codeOf(error)?.endsWith('TIMEOUT') ? 'sts_timeout' : 'sts_failed';
       throw new Unavailable(reason, `the call to ${call.host} failed: ${messageOf(error) || codeOf(error)}`);
     }
     await nextTurn();
+    // Only now does undici count the connection as free.
+    place?.leave();
     pools.answered(call.host);
     observer?.responded(call.stsRegion, reply.status);
     try {
@@ -70,16 +81,16 @@ export function stsClient({ clusterID, partition, openPool, observer, timeoutMs 
 }
 
 /** Callers can invent regions, so hosts that never answered are kept apart and cannot evict those that did. */
-function hostPools(openPool: OpenPool): { of(host: string): Dispatcher; answered(host: string): void } {
-  const dispose = (pool: Dispatcher, _host: string, why: LRUCache.DisposeReason): void => {
+function hostPools(openPool: OpenPool): { of(host: string): Host; answered(host: string): void } {
+  const dispose = ({ pool }: Host, _host: string, why: LRUCache.DisposeReason): void => {
     if (why === 'evict') pool.close().catch(() => undefined);
   };
-  const real = new LRUCache<string, Dispatcher>({ max: 128, dispose });
-  const untried = new LRUCache<string, Dispatcher>({ max: 32, dispose });
+  const real = new LRUCache<string, Host>({ max: 128, dispose });
+  const untried = new LRUCache<string, Host>({ max: 32, dispose });
   return {
     of(host) {
       let pool = real.get(host) ?? untried.get(host);
-      if (!pool) untried.set(detached(host), (pool = openPool()));
+      if (!pool) untried.set(detached(host), (pool = { pool: openPool(), slowStart: new SlowStart() }));
       return pool;
     },
     answered(host) {
