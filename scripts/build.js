@@ -1,6 +1,7 @@
 // Bundles the command with all its libraries, so that an installed copy runs the versions that were tested.
 // Usage: node scripts/build.js [output folder]
 import { build } from 'esbuild';
+import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
@@ -8,6 +9,8 @@ const root = join(import.meta.dirname, '..');
 const outdir = resolve(process.argv[2] ?? join(root, 'dist'));
 
 if (process.argv[2] === undefined) rmSync(outdir, { recursive: true, force: true });
+
+const commit = spawnSync('git', ['rev-parse', 'HEAD'], { cwd: root, encoding: 'utf8' }).stdout?.trim();
 
 const { metafile } = await build({
   absWorkingDir: root,
@@ -23,6 +26,7 @@ const { metafile } = await build({
   // V8 keeps the source in memory.
   minify: true,
   legalComments: 'none',
+  define: { BUILD_COMMIT: JSON.stringify(commit || 'unknown') },
   metafile: true,
   logLevel: 'warning',
   banner: {

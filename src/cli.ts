@@ -1,39 +1,102 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { addFlags, goOption, invocationOf, splitShortFlags } from './commands/arguments.ts';
+import { Argument, Command } from 'commander';
+import { basename } from 'node:path';
+import { addOptions, addSettingFlags, invocationOf, outputOption, splitShortFlags } from './commands/arguments.ts';
+import type { AddOptions } from './commands/edit/add.ts';
+import type { RemoveOptions } from './commands/edit/remove.ts';
+import * as options from './commands/options.ts';
 import { printError } from './commands/output.ts';
-import { ENDPOINT_FLAGS, GLOBAL_FLAGS, SERVER_FLAGS } from './config/flags.ts';
+import {
+  ENDPOINT_FLAGS,
+  GLOBAL_FLAGS,
+  PARTITION_FLAG,
+  ROLE_FLAG,
+  SERVER_FLAGS,
+  type Invocation,
+  type SettingFlag,
+} from './config/flags.ts';
 import { UserError } from './core/user-error.ts';
 
 // Notices about the bundled libraries would break the log's format, and no user can act on them.
 process.noDeprecation = true;
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
-const program = new Command('kube-iam-authenticator')
+const calledAs = basename(process.argv[1] ?? '');
+const program = new Command(calledAs === 'aws-iam-authenticator' ? calledAs : 'kube-iam-authenticator')
   .description('Turns an AWS IAM identity into a Kubernetes user.')
-  .configureHelp({ showGlobalOptions: true })
-  .option('-c, --config <file>', 'config file')
-  .addOption(goOption('--feature-gates <list>', "the Go tool's gates, as Name=true"));
-addFlags(program, GLOBAL_FLAGS);
+  .configureHelp({ showGlobalOptions: true });
+addSettingFlags(addOptions(program, options.GLOBAL), GLOBAL_FLAGS);
 
-addFlags(program.command('server'), SERVER_FLAGS)
-  .description("answer kube-apiserver's TokenReviews")
-  .action(async (_options, command: Command) => {
-    const { serve } = await import('./commands/server.ts');
-    await serve(invocationOf(command, [...GLOBAL_FLAGS, ...SERVER_FLAGS]));
+/** `run` imports its command, so that a run loads no other's libraries. */
+function command<Options>(
+  usage: string,
+  description: string,
+  flags: readonly SettingFlag[],
+  run: (invocation: Invocation, options: Options, args: string[]) => Promise<unknown>,
+): Command {
+  const added = addSettingFlags(program.command(usage).description(description), flags);
+  return added.action(async () => {
+    await run(invocationOf(added, [...GLOBAL_FLAGS, ...flags]), added.opts() as Options, added.args);
   });
+}
 
-addFlags(program.command('init'), ENDPOINT_FLAGS)
-  .description('write the certificate, key and webhook kubeconfig ahead of time')
-  .action(async (_options, command: Command) => {
-    const { init } = await import('./commands/init.ts');
-    await init(invocationOf(command, [...GLOBAL_FLAGS, ...ENDPOINT_FLAGS]));
-  });
+command('server', "answer kube-apiserver's TokenReviews", SERVER_FLAGS, async (invocation) =>
+  (await import('./commands/server.ts')).serve(invocation),
+);
+
+command('init', 'write the certificate, key and webhook kubeconfig ahead of time', ENDPOINT_FLAGS, async (invocation) =>
+  (await import('./commands/init.ts')).init(invocation),
+);
+
+addOptions(
+  command('token', 'print a token, as a kubectl exec plugin', [ROLE_FLAG], async (invocation, given: object) =>
+    (await import('./commands/token.ts')).token(invocation, given),
+  ),
+  options.TOKEN,
+);
+
+command('verify', 'ask STS whose a token is', [PARTITION_FLAG], async (invocation, given: object) =>
+  (await import('./commands/verify.ts')).verify(invocation, given),
+)
+  .option('-t, --token <token>', 'the token')
+  .addOption(outputOption('text', 'json'));
+
+const add = program.command('add').description('add an entry to the aws-auth ConfigMap');
+addOptions(add, options.EDIT);
+for (const [name, key, own] of [
+  ['user', 'mapUsers', options.ADD_USER],
+  ['role', 'mapRoles', options.ADD_ROLE],
+  ['node', 'mapNodes', options.ADD_NODE],
+] as const) {
+  addOptions(add.command(name).description(`add an entry to ${key}`), own).action(async (_given, added: Command) =>
+    (await import('./commands/edit/add.ts')).add(key, added.optsWithGlobals<AddOptions>()),
+  );
+}
+
+addOptions(
+  command(
+    'remove',
+    'remove entries from the aws-auth ConfigMap',
+    [],
+    async (_invocation, given: RemoveOptions, [kind]) =>
+      (await import('./commands/edit/remove.ts')).remove(kind, given),
+  ),
+  { ...options.REMOVE, ...options.EDIT },
+).addArgument(new Argument('[kind]', 'look only at entries of this kind').choices(['user', 'role', 'node']));
+
+addOptions(
+  command('version', 'print the version', [], async (_invocation, given: object) =>
+    (await import('./commands/version.ts')).printVersion(given),
+  ),
+  { '-s, --short [bool]': 'only the number' },
+).addOption(outputOption('json', 'yaml'));
 
 try {
   await program.parseAsync(splitShortFlags(process.argv.slice(2)), { from: 'user' });
 } catch (error) {
   if (!(error instanceof UserError)) throw error;
   printError(`error: ${error.message}`);
-  process.exit(1);
+  process.exitCode = 1;
 }
+// An idle connection or an unanswered prompt would otherwise keep the process alive.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));

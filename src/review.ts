@@ -1,6 +1,7 @@
 import type { Identity, User } from './core/identity.ts';
 import type { Instance } from './core/node.ts';
 import { Denied, Unavailable } from './core/reasons.ts';
+import type { Check } from './mapping/grant.ts';
 import { match, type Backend, type Match } from './mapping/match.ts';
 import { renderUser } from './mapping/templates.ts';
 import type { FindInstance } from './nodes/find-instance.ts';
@@ -12,6 +13,7 @@ export interface Steps {
   readonly verify: VerifyToken;
   readonly backends: () => readonly Backend[];
   readonly findInstance: FindInstance;
+  readonly checks: () => readonly Check[];
   readonly now: () => number;
 }
 
@@ -20,6 +22,8 @@ export interface Trail {
   identity?: Identity;
   match?: Match;
   instance?: Instance;
+  /** The caller's AWS identity must be kept out of the reply and the log. */
+  scrubbed?: boolean;
 }
 
 export type Outcome =
@@ -39,9 +43,10 @@ export async function review(token: string, steps: Steps): Promise<Outcome> {
   const trail: Trail = {};
   try {
     const identity = (trail.identity = await steps.verify(token));
-    const { entry } = (trail.match = match(steps.backends(), identity));
+    const { backend, entry } = (trail.match = match(steps.backends(), identity));
     const instance = (trail.instance = entry.node && (await steps.findInstance(identity, entry.node, deadline)));
     const user = renderUser(entry, identity, instance);
+    for (const check of steps.checks()) check({ backend, entry, identity, instance, user });
     return { kind: 'allowed', identity, user, trail };
   } catch (error) {
     if (error instanceof Denied) return { kind: 'denied', error, trail };

@@ -1,17 +1,31 @@
-import { Option, type Command } from 'commander';
-import type { Invocation, SettingFlag } from '../config/flags.ts';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseBoolean, type Invocation, type SettingFlag } from '../config/flags.ts';
+import { UserError } from '../core/user-error.ts';
 
-/** An option in Go's manner: a `<list>` is comma-separated or repeated, and a bare `[bool]` is true. */
-export function goOption(usage: string, help: string): Option {
-  const option = new Option(usage, help);
-  if (usage.endsWith('<list>'))
-    option.argParser((value, earlier?: string) => (earlier ? `${earlier},${value}` : value));
-  return usage.endsWith('[bool]') ? option.preset('true') : option;
+/** Adds options in Go's manner: a `<list>` is comma-separated or repeated, and a bare `[bool]` is true. */
+export function addOptions(command: Command, options: Record<string, string>): Command {
+  for (const [usage, help] of Object.entries(options)) {
+    const option = new Option(usage, help);
+    if (usage.endsWith('<list>'))
+      option.argParser((value, earlier?: string) => (earlier ? `${earlier},${value}` : value));
+    if (usage.endsWith('[bool]')) option.argParser(booleanArgument);
+    command.addOption(option);
+  }
+  return command;
 }
 
-export function addFlags(command: Command, flags: readonly SettingFlag[]): Command {
-  for (const { usage, help, env } of flags) command.addOption(goOption(usage, env ? `${help} [$${env}]` : help));
+export function addSettingFlags(command: Command, flags: readonly SettingFlag[]): Command {
+  for (const { usage, help, env } of flags) {
+    const text = env ? `${help} [$${env}]` : help;
+    // A setting's value is judged later, together with all the others.
+    if (usage.endsWith('[bool]')) command.option(usage, text);
+    else addOptions(command, { [usage]: text });
+  }
   return command;
+}
+
+export function outputOption(...formats: string[]): Option {
+  return new Option('-o, --output <format>', 'output format').choices(formats);
 }
 
 /** Go also takes `-i=name`, which commander would read as the value "=name". */
@@ -25,9 +39,31 @@ export function invocationOf(command: Command, flags: readonly SettingFlag[]): I
   const overrides: Invocation['overrides'] = {};
   for (const { setting, usage, env } of flags) {
     const option = new Option(usage);
-    const value = given[option.attributeName()];
-    if (value !== undefined) overrides[setting] = { value, origin: option.long ?? usage };
+    const value: string | true | undefined = given[option.attributeName()];
+    if (value !== undefined) overrides[setting] = { value: String(value), origin: option.long ?? usage };
     else if (env && process.env[env]) overrides[setting] = { value: process.env[env], origin: env };
   }
   return { configPath: given.config || undefined, featureGates: given.featureGates, overrides };
+}
+
+export function splitList(text: string | undefined): string[] | undefined {
+  return text
+    ?.split(',')
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
+
+export function splitPairs(flag: string, text: string | undefined): Record<string, string> | undefined {
+  const pairs = splitList(text)?.map((pair) => {
+    const equals = pair.indexOf('=');
+    if (equals < 1) throw new UserError(`${flag} takes name=value pairs, not ${pair}`);
+    return [pair.slice(0, equals), pair.slice(equals + 1)] as const;
+  });
+  return pairs && Object.fromEntries(pairs);
+}
+
+function booleanArgument(text: string): boolean {
+  const value = parseBoolean(text);
+  if (value === undefined) throw new InvalidArgumentError('Use true or false.');
+  return value;
 }

@@ -1,8 +1,8 @@
-import { existsSync } from 'node:fs';
 import http from 'node:http';
+import { backendProblems } from '../config/backend-needs.ts';
 import type { Invocation } from '../config/flags.ts';
 import { loadSettings, needsClusterID } from '../config/load.ts';
-import type { Settings } from '../config/schema.ts';
+import { reservedPrefixCheck } from '../mapping/reserved-prefixes.ts';
 import { awsNetwork } from '../platform/aws-network.ts';
 import { keepHeapSmall } from '../platform/heap.ts';
 import { review, type Steps } from '../review.ts';
@@ -11,6 +11,7 @@ import { auditLog } from '../server/audit.ts';
 import { drain, InFlight } from '../server/drain.ts';
 import { HTTP_LIMITS, listen } from '../server/listen.ts';
 import { createMetrics } from '../server/metrics.ts';
+import { outcomeScrubber } from '../server/scrub-outcome.ts';
 import { addStateMetrics } from '../server/state-metrics.ts';
 import { tlsProblems } from '../server/tls/plan.ts';
 import { openTlsPort } from '../server/tls/tls-port.ts';
@@ -22,7 +23,7 @@ export async function serve(invocation: Invocation): Promise<never> {
   keepHeapSmall();
   const { settings } = loadSettings(invocation, (given) => [
     ...needsClusterID(given),
-    ...clusterProblems(given),
+    ...backendProblems(given.backendMode, given),
     ...tlsProblems(given),
   ]);
   const stopSignal = new Promise<string>((stop) => process.on('SIGTERM', stop).on('SIGINT', stop));
@@ -31,12 +32,14 @@ export async function serve(invocation: Invocation): Promise<never> {
   const metrics = createMetrics();
   const openPool = awsNetwork(process.env);
 
-  const { store, configErrors } = await wireSources({ invocation, settings, metrics, log, signal: stopping.signal });
+  const { store, config } = await wireSources({ invocation, settings, metrics, log, signal: stopping.signal });
   const backends = (): typeof store.backends => store.backends;
+  const checks = [reservedPrefixCheck(settings.reservedPrefixConfig)];
   const steps: Steps = {
     verify: wireVerifier(settings, openPool, metrics),
     backends,
     findInstance: wireInstanceFinder(settings, openPool, metrics, log),
+    checks: () => checks,
     now: Date.now,
   };
   const notReady = (): string | undefined => {
@@ -45,15 +48,16 @@ export async function serve(invocation: Invocation): Promise<never> {
   };
 
   const audit = auditLog(log);
+  const scrub = outcomeScrubber(settings.scrubbedAccounts);
   const reviews = new InFlight();
   const app = webhookApp({
-    review: (token) => reviews.track(review(token, steps)),
+    review: (token) => reviews.track(review(token, steps).then(scrub)),
     audit,
     metrics,
     notReady,
   });
   const { server, port, material } = await openTlsPort(settings, app, log, metrics.certificateReloadFailed);
-  addStateMetrics(metrics.registry, { backends, configErrors, tls: material });
+  addStateMetrics(metrics.registry, { backends, configErrors: () => config.errors, tls: material });
   const health = http.createServer(HTTP_LIMITS, healthApp({ metrics, notReady }));
   const healthPort = await listen(health, settings.healthAddress, settings.healthPort);
   log.info(
@@ -67,11 +71,4 @@ export async function serve(invocation: Invocation): Promise<never> {
   audit.summarise();
   await flush();
   process.exit(0);
-}
-
-function clusterProblems({ backendMode, kubeconfig, master }: Settings): string[] {
-  if (!backendMode.includes('EKSConfigMap')) return [];
-  if (kubeconfig) return existsSync(kubeconfig) ? [] : [`the kubeconfig ${kubeconfig} does not exist`];
-  const inPod = process.env.KUBERNETES_SERVICE_HOST;
-  return master || inPod ? [] : ['the EKSConfigMap backend needs the cluster: pass --kubeconfig, or run in a pod'];
 }

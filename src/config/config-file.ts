@@ -1,6 +1,6 @@
 import { nearMiss } from '../core/near-miss.ts';
 import { quote } from '../core/text.ts';
-import { readMappingLists, unreadableDocument, type MappingDocument } from '../mapping/document.ts';
+import { EMPTY_DOCUMENT, readMappingLists, unreadableDocument, type MappingDocument } from '../mapping/document.ts';
 import { MAPPING_KEYS, Report, type Finding } from '../mapping/findings.ts';
 import { readYaml } from '../mapping/read-yaml.ts';
 import { describeKind, type MapNode, type Pair } from '../mapping/tree.ts';
@@ -23,9 +23,11 @@ export function unreadableConfig(findings: readonly Finding[]): ConfigFile {
   return { readable: false, values: new Map(), mappings: unreadableDocument([]), findings };
 }
 
-export function readConfigFile(text: string): ConfigFile {
+export function readConfigFile(text: string, { mayBeEmpty = false } = {}): ConfigFile {
   const report = new Report();
   const root = readYaml(text, report);
+  if (root?.kind === 'null' && mayBeEmpty)
+    return { readable: true, values: new Map(), mappings: EMPTY_DOCUMENT, findings: [] };
   if (root && root.kind !== 'map') {
     report.error(root, 'wrong_type', `the config file must hold settings, but holds ${describeKind(root)}`);
   }
@@ -59,7 +61,7 @@ export function readConfigFile(text: string): ConfigFile {
   const defaultRole = values.get('defaultRole');
   if (defaultRole)
     report.warn(defaultRole, 'ignored_field', 'defaultRole is never read, by the Go tool either', 'use role');
-  const mappings = readable ? readMappingLists(server) : unreadableDocument([]);
+  const mappings = readable ? readMappingLists(server, true) : unreadableDocument([]);
   return { readable, values, mappings, findings: report.findings };
 }
 

@@ -1,6 +1,6 @@
 import { didYouMean } from '../core/near-miss.ts';
 import { quote } from '../core/text.ts';
-import { parseBoolean } from './schema.ts';
+import { parseBoolean } from './flags.ts';
 
 // Only the first changes anything: what the Go tool gates with the others is always on.
 const GATES = ['ConfiguredInitDirectories', 'SSORoleMatch', 'IAMIdentityMappingCRD', 'AllAlpha', 'AllBeta'];

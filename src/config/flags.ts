@@ -1,14 +1,13 @@
-import type { SettingName } from './schema.ts';
+// The command tree loads this file on every run, so it imports nothing.
 
 export interface SettingFlag {
-  readonly setting: SettingName;
+  readonly setting: string;
   /** In commander's notation. `[bool]` takes `--name` and `--name=true|false`; `<list>` may be repeated. */
   readonly usage: string;
   readonly help: string;
   readonly env?: string;
 }
 
-// The command tree loads this file on every run, so it imports nothing but types.
 export const GLOBAL_FLAGS: readonly SettingFlag[] = [
   {
     setting: 'clusterID',
@@ -24,6 +23,18 @@ export const GLOBAL_FLAGS: readonly SettingFlag[] = [
     env: 'AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY',
   },
 ];
+
+export const ROLE_FLAG: SettingFlag = {
+  setting: 'role',
+  usage: '-r, --role <arn>',
+  help: 'IAM role to assume',
+  env: 'DEFAULT_ROLE',
+};
+export const PARTITION_FLAG: SettingFlag = {
+  setting: 'partition',
+  usage: '--partition <name>',
+  help: 'AWS partition (default aws)',
+};
 
 /** What `init` and `server` must agree on. */
 export const ENDPOINT_FLAGS: readonly SettingFlag[] = [
@@ -47,7 +58,7 @@ export const SERVER_FLAGS: readonly SettingFlag[] = [
   ...ENDPOINT_FLAGS,
   { setting: 'healthAddress', usage: '--health-address <ip>', help: 'address of the health port (default: all)' },
   { setting: 'healthPort', usage: '--health-port <port>', help: 'HTTP port for probes and metrics (default 21363)' },
-  { setting: 'partition', usage: '--partition <name>', help: 'AWS partition (default aws)' },
+  PARTITION_FLAG,
   {
     setting: 'kubeconfigPregenerated',
     usage: '--kubeconfig-pregenerated [bool]',
@@ -77,5 +88,12 @@ export interface Override {
 export interface Invocation {
   readonly configPath: string | undefined;
   readonly featureGates: string | undefined;
-  readonly overrides: Partial<Record<SettingName, Override>>;
+  readonly overrides: Partial<Record<string, Override>>;
+}
+
+export const NO_CLUSTER_ID = 'the cluster id is missing: pass --cluster-id, or set clusterID in the config file';
+
+export function parseBoolean(written: string): boolean | undefined {
+  if (/^(1|t|true|y|yes|on)$/i.test(written)) return true;
+  return /^(0|f|false|n|no|off)$/i.test(written) ? false : undefined;
 }

@@ -2,7 +2,7 @@ import { UserError } from '../core/user-error.ts';
 import { describeFinding, isError } from '../mapping/findings.ts';
 import type { ConfigFile } from './config-file.ts';
 import { readFeatureGates } from './feature-gates.ts';
-import type { Invocation } from './flags.ts';
+import { NO_CLUSTER_ID, type Invocation } from './flags.ts';
 import type { Settings } from './schema.ts';
 import { openConfigFile, resolveSettings } from './settings.ts';
 
@@ -13,7 +13,7 @@ export interface Loaded {
 }
 
 export function needsClusterID({ clusterID }: Settings): string[] {
-  return clusterID === '' ? ['the cluster id is missing: pass --cluster-id, or set clusterID in the config file'] : [];
+  return clusterID === '' ? [NO_CLUSTER_ID] : [];
 }
 
 /** Throws one UserError that names everything wrong or missing, including whatever `needs` finds. */
@@ -31,4 +31,19 @@ export function loadSettings(invocation: Invocation, needs: (settings: Settings)
   problems.push(...gates.problems);
   if (problems.length > 0) throw UserError.listing('these settings need fixing', problems);
   return { settings, file, gates: gates.enabled };
+}
+
+/** What `token` takes from a config file. A fault in the server's part is not its concern. */
+export function loadClientSettings(
+  path: string,
+  warn: (message: string) => void,
+): { clusterID?: string; role?: string } {
+  const { readable, values, findings } = openConfigFile(path);
+  if (!readable) throw UserError.listing(`cannot use ${path}`, findings.filter(isError).map(describeFinding));
+  for (const finding of findings.filter(({ code }) => code === 'ignored_field'))
+    warn(`warning: ${describeFinding(finding)}`);
+  const [clusterID, role] = ['clusterID', 'role']
+    .map((name) => values.get(name)?.value)
+    .map((value) => (value?.kind === 'text' ? value.text : undefined));
+  return { clusterID, role };
 }

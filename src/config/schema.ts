@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { isAccountID, parseRoleArn } from '../core/arn.ts';
 import { backendNamed, BACKENDS } from '../core/backends.ts';
 import { partitionNamed, PARTITIONS } from '../core/partitions.ts';
+import type { ReservedPrefixes } from '../mapping/reserved-prefixes.ts';
+import { parseBoolean } from './flags.ts';
 
 // Every value arrives as text, from a flag, the environment or the file alike.
 const text = z.string('must be text');
@@ -32,11 +34,6 @@ const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
     z.array(item, 'must be a list'),
   );
 
-export function parseBoolean(written: string): boolean | undefined {
-  if (/^(1|t|true|y|yes|on)$/i.test(written)) return true;
-  return /^(0|f|false|n|no|off)$/i.test(written) ? false : undefined;
-}
-
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 function parseDurationMs(written: string): number | undefined {
@@ -57,6 +54,25 @@ const exactHost = converted(
   (written) => /^[a-z0-9-]+(\.[a-z0-9-]+)+$/.exec(written.toLowerCase())?.[0],
   'an exact host name, without scheme, port or wildcard',
 );
+
+const lowerCaseKeys = (value: unknown): unknown =>
+  value && typeof value === 'object'
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toLowerCase(), item]))
+    : value;
+
+const reservation = z.object(
+  { backendmode: backend, usernameprefixreservelist: listOf(text) },
+  'must have backendmode and usernamePrefixReserveList',
+);
+const reservedPrefixes = z
+  .array(z.preprocess(lowerCaseKeys, reservation), 'must be a list')
+  .transform((reservations) => {
+    const reserved: ReservedPrefixes = {};
+    for (const { backendmode, usernameprefixreservelist } of reservations) {
+      reserved[backendmode] = [...(reserved[backendmode] ?? []), ...usernameprefixreservelist.filter(Boolean)];
+    }
+    return reserved;
+  });
 
 /** Settings at the top of the config file. */
 export const TOP_SETTINGS = {
@@ -93,6 +109,15 @@ export const SERVER_SETTINGS = {
   ec2DescribeInstancesBurst: whole(1, 10_000).default(5),
   stsCacheTTL: converted(parseDurationMs, 'a duration with a unit, such as 90s or 5m, or 0').prefault('5m'),
   extraSTSHosts: listOf(exactHost).default([]),
+  sourceARN: matching(
+    (written) => /^arn:[\w-]+:[\w-]+:[\w-]*:\d{12}:[\x21-\x7e]+$/.test(written),
+    'an ARN with an account id',
+  ).optional(),
+  scrubbedAccounts: listOf(accountID).default([]),
+  reservedPrefixConfig: reservedPrefixes.default({}),
+  dynamicfilepath: text.optional(),
+  dynamicfileUserIDStrict: boolean.default(false),
+  dynamicBackendModePath: text.optional(),
   requireClientCert: boolean.default(false),
   clientCAFile: text.optional(),
   tlsCertFile: text.optional(),

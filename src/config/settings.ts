@@ -1,11 +1,13 @@
 import { parseRoleArn } from '../core/arn.ts';
+import type { BackendName } from '../core/backends.ts';
 import { messageOf, quote } from '../core/text.ts';
+import type { Dialect } from '../mapping/entry.ts';
 import { Report, type Finding } from '../mapping/findings.ts';
 import type { Tree } from '../mapping/tree.ts';
 import { readTextIfPresent } from '../platform/files.ts';
 import { readConfigFile, unreadableConfig, type ConfigFile } from './config-file.ts';
 import type { Invocation } from './flags.ts';
-import { SETTINGS, type SettingName, type Settings } from './schema.ts';
+import { SETTINGS, type Settings } from './schema.ts';
 
 export interface Resolved {
   /** A setting with an error holds its default, so that further checks can still run. */
@@ -18,7 +20,7 @@ export function openConfigFile(path: string): ConfigFile {
   let message = `the config file ${path} does not exist`;
   try {
     const text = readTextIfPresent(path);
-    if (text !== undefined) return readConfigFile(text);
+    if (text !== undefined) return readConfigFile(text, { mayBeEmpty: true });
   } catch (error) {
     message = `cannot read the config file ${path}: ${messageOf(error)}`;
   }
@@ -31,7 +33,7 @@ export function resolveSettings(file: ConfigFile | undefined, overrides: Invocat
   const values: Record<string, unknown> = {};
 
   for (const [name, schema] of Object.entries(SETTINGS)) {
-    const override = overrides[name as SettingName];
+    const override = overrides[name];
     const pair = override ? undefined : file?.values.get(name);
     const written = override?.value ?? (pair && plain(pair.value));
     const parsed = schema.safeParse(written === '' ? undefined : written);
@@ -65,6 +67,10 @@ export function resolveSettings(file: ConfigFile | undefined, overrides: Invocat
     report.error(file?.values.get('ec2DescribeInstancesRoles'), 'lookup_role_account', message);
   }
   return { settings, findings: [...(file?.findings ?? []), ...report.findings] };
+}
+
+export function dialectOf(backend: BackendName, { partition, dynamicfileUserIDStrict }: Settings): Dialect {
+  return { backend, partition: partition.id, byUserID: backend === 'DynamicFile' && dynamicfileUserIDStrict };
 }
 
 function plain(tree: Tree): unknown {

@@ -1,4 +1,4 @@
-export const BACKENDS = ['MountedFile', 'EKSConfigMap'] as const;
+export const BACKENDS = ['MountedFile', 'EKSConfigMap', 'DynamicFile', 'CRD'] as const;
 export type BackendName = (typeof BACKENDS)[number];
 
 const ALIASES = new Map<string, BackendName>([
@@ -10,3 +10,5 @@ const ALIASES = new Map<string, BackendName>([
 export function backendNamed(text: string): BackendName | undefined {
   return ALIASES.get(text.toLowerCase());
 }
+
+export const isClusterBackend = (name: BackendName): boolean => name === 'EKSConfigMap' || name === 'CRD';

@@ -22,6 +22,7 @@ export const DENIED_REASONS = [
   'instance_unnamed',
   'requirement_unmet',
   'username_empty',
+  'username_reserved',
 ] as const;
 
 /** We could not find out. */

@@ -1,4 +1,4 @@
-import type { KubeObject } from './client.ts';
+import { KubeError, type KubeClient, type KubeObject } from './client.ts';
 import type { Collection } from './watch.ts';
 
 export interface ConfigMap extends KubeObject {
@@ -12,3 +12,12 @@ export const AWS_AUTH_COLLECTION: Collection = {
   // RBAC that is limited to one name allows list and watch only with this selector.
   fieldSelector: `metadata.name=${AWS_AUTH.name}`,
 };
+
+export async function getAwsAuth(client: KubeClient): Promise<ConfigMap | undefined> {
+  try {
+    return await client.request<ConfigMap>('GET', `${AWS_AUTH_COLLECTION.path}/${AWS_AUTH.name}`);
+  } catch (error) {
+    if (error instanceof KubeError && error.status === 404) return undefined;
+    throw error;
+  }
+}

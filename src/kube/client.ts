@@ -30,9 +30,9 @@ export class KubeError extends Error {
 const REQUEST_TIMEOUT_MS = 10_000;
 const MAX_REPLY_LENGTH = 64 * 1024 * 1024;
 
-/** Fails at once, with a UserError, if the credentials cannot be read. */
-export async function connectToCluster(access: ClusterAccess): Promise<KubeClient> {
-  let config: KubeConfig | undefined = await loadKubeconfig(access);
+/** Reads the credentials when they are first needed. `onWarning` gets what kubectl would print as warnings. */
+export function clusterClient(access: ClusterAccess, onWarning?: (text: string) => void): KubeClient {
+  let config: KubeConfig | undefined;
 
   async function open(method: string, path: string, signal: AbortSignal, body?: object): Promise<IncomingMessage> {
     const current = (config ??= await loadKubeconfig(access));
@@ -54,6 +54,8 @@ export async function connectToCluster(access: ClusterAccess): Promise<KubeClien
           .on('error', reject)
           .end(body && JSON.stringify(body));
       });
+      for (const header of reply.headersDistinct.warning ?? [])
+        onWarning?.(header.replace(/^299 \S+ "(.*)"$/, '$1').replace(/\\(.)/g, '$1'));
       const { statusCode = 0 } = reply.setEncoding('utf8');
       if (statusCode >= 300) throw new KubeError(statusCode, statusMessage(await wholeText(reply)));
       return reply;

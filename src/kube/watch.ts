@@ -13,7 +13,8 @@ export interface Watcher<Item> {
   changed(items: Item[]): void;
   /** The apiserver has just shown that our copy is current. */
   synced(): void;
-  failed(message: string): void;
+  /** `status` is the apiserver's, if it answered. */
+  failed(message: string, status: number | undefined): void;
 }
 
 type WatchEvent<Item> =
@@ -89,8 +90,9 @@ export async function follow<Item extends KubeObject>(
       }
     } catch (error) {
       if (signal.aborted) return;
-      const historyCompacted = error instanceof KubeError && error.status === 410;
-      if (!historyCompacted) watcher.failed(messageOf(error));
+      const status = error instanceof KubeError ? error.status : undefined;
+      // 410 only says that the history was compacted.
+      if (status !== 410) watcher.failed(messageOf(error), status);
       await sleep(jitteredBackoff(++failures, 200, MAX_RETRY_DELAY_MS));
     }
   }

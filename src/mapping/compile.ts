@@ -1,5 +1,5 @@
 import type { MappingDocument } from './document.ts';
-import { ssoSubjectOf, type Dialect, type Entry } from './entry.ts';
+import { placeOf, ssoSubjectOf, type Dialect, type Entry } from './entry.ts';
 import { MAPPING_KEYS, Report, type Finding, type MappingKey } from './findings.ts';
 import { readEntry } from './read-entry.ts';
 
@@ -82,7 +82,9 @@ function* candidatesOf(
 
   for (const item of section) {
     const report = new Report();
-    const entry = readEntry(key, item, dialect, report);
+    const { object } = item;
+    const read = readEntry(key, item, dialect, report);
+    const entry = read && object ? { ...read, object } : read;
     const earlier = entry && before?.get(entry.subject);
     if (entry && !report.failed) {
       yield { entry, isLastGood: false };
@@ -94,14 +96,14 @@ function* candidatesOf(
       );
       // It competes with duplicates from where the invalid version stands.
       yield {
-        entry: { ...earlier, key, hasPath: entry.hasPath, line: entry.line, column: entry.column },
+        entry: { ...earlier, key, object, hasPath: entry.hasPath, line: entry.line, column: entry.column },
         isLastGood: true,
       };
     } else if (entry && isNodeEntry(entry)) {
       const { subject, arn, hasPath, line, column } = entry;
       yield { entry: { key, subject, arn, hasPath, groups: [], invalid: true, line, column }, isLastGood: false };
     }
-    for (const finding of report.about({ key, entry: entry?.subject })) findings.push(finding);
+    for (const finding of report.about({ key, object, entry: entry?.subject })) findings.push(finding);
   }
 }
 
@@ -128,13 +130,11 @@ function warnOfEntriesBehindNodes(
   }
 }
 
-const placeOf = (entry: Entry): string => `${entry.key} line ${entry.line}`;
-
 function warningAt(
-  { key, subject, line, column }: Entry,
+  { key, object, subject, line, column }: Entry,
   code: Finding['code'],
   message: string,
   fix: string,
 ): Finding {
-  return { severity: 'warning', code, message, fix, key, entry: subject, line, column };
+  return { severity: 'warning', code, message, fix, key, object, entry: subject, line, column };
 }

@@ -5,9 +5,12 @@ import { MAPPING_KEYS, Report, type Finding, type MappingKey } from './findings.
 import { readYaml } from './read-yaml.ts';
 import { describeKind, type Tree } from './tree.ts';
 
+/** An entry as written. `object` names the IAMIdentityMapping whose spec it is. */
+export type Item = Tree & { readonly object?: string };
+
 /** One version of one backend's source, split by key. An absent key has no entries. */
 export interface MappingDocument {
-  readonly sections: Partial<Record<MappingKey, readonly Tree[] | 'unreadable'>>;
+  readonly sections: Partial<Record<MappingKey, readonly Item[] | 'unreadable'>>;
   readonly findings: readonly Finding[];
 }
 
@@ -41,7 +44,7 @@ export function readConfigMapData(data: Readonly<Record<string, string>>): Mappi
 }
 
 /** A map that holds the lists themselves, such as the config file's `server`. Other keys are the caller's to judge. */
-export function readMappingLists(parent: Tree | undefined): MappingDocument {
+export function readMappingLists(parent: Tree | undefined, isConfigFile: boolean): MappingDocument {
   const sections: MappingDocument['sections'] = {};
   const findings: Finding[] = [];
   for (const pair of parent?.kind === 'map' ? parent.pairs : []) {
@@ -55,7 +58,7 @@ export function readMappingLists(parent: Tree | undefined): MappingDocument {
       report.error(pair, 'duplicate_field', `${key} appears more than once`, 'join the lists');
       sections[key] = 'unreadable';
     } else {
-      sections[key] = loneItems(key, pair.value) ?? itemsOf(key, pair.value, report);
+      sections[key] = (isConfigFile ? loneItems(key, pair.value) : undefined) ?? itemsOf(key, pair.value, report);
     }
     findings.push(...report.about({ key }));
   }

@@ -5,10 +5,12 @@ import type { MappingKey, Position } from './findings.ts';
 /** One mapping. The snapshot stores it as it is, so a change to this shape needs a new snapshot version. */
 export interface Entry extends Position {
   readonly key: MappingKey;
-  /** Whom it matches, normalised: a lower-case canonical ARN, an SSO subject or an account id. */
+  /** Whom it matches, normalised: a lower-case canonical ARN, an SSO subject, an account id or an id subject. */
   readonly subject: string;
   /** The ARN as written. */
   readonly arn?: string;
+  /** The IAMIdentityMapping that holds it. */
+  readonly object?: string;
   readonly hasPath?: boolean;
   readonly principalID?: string;
   /** A template. Absent means the canonical ARN, or for a node its name. */
@@ -24,6 +26,8 @@ export interface Dialect {
   readonly backend: BackendName;
   /** The server's partition, where it is known. */
   readonly partition?: string;
+  /** `dynamicfileUserIDStrict`: entries match by `userid`. */
+  readonly byUserID?: boolean;
 }
 
 /** The ARN of a permission set's role, with a star for the 16 hex digits that AWS appends. */
@@ -36,3 +40,9 @@ export function ssoSubjectOf(subject: string): string | undefined {
   const stem = /^(arn:[^/]+:role\/awsreservedsso_.+_)[0-9a-f]{16}$/.exec(subject)?.[1];
   return stem && `${stem}*`;
 }
+
+/** The subject of an entry that names a principal by its id. */
+export const idSubject = (principalID: string): string => `id:${principalID}`;
+
+export const placeOf = ({ object, key, line }: Entry): string =>
+  object ? `the object ${object}` : `${key} line ${line}`;

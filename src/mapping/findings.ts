@@ -42,6 +42,8 @@ export interface Finding extends Partial<Position> {
   readonly key?: string;
   /** The normalised ARN of the entry at fault, where it can be read. */
   readonly entry?: string;
+  /** The IAMIdentityMapping at fault. */
+  readonly object?: string;
 }
 
 export const isError = (finding: Finding): boolean => finding.severity === 'error';
@@ -62,13 +64,13 @@ export class Report {
     return this.findings.some(isError);
   }
 
-  about(context: Pick<Finding, 'key' | 'entry'>): Finding[] {
+  about(context: Pick<Finding, 'key' | 'entry' | 'object'>): Finding[] {
     return this.findings.map((finding) => ({ ...finding, ...context }));
   }
 }
 
 /** One line for a log, an Event or a refusal. */
-export function describeFinding({ key, line, message, fix }: Finding): string {
-  const place = [key, line === undefined ? undefined : `line ${line}`].filter(Boolean).join(' ');
+export function describeFinding({ object, key, line, message, fix }: Finding): string {
+  const place = object ?? [key, line && `line ${line}`].filter(Boolean).join(' ');
   return `${place && `${place}: `}${message}${fix ? ` (${fix})` : ''}`;
 }

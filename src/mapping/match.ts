@@ -1,8 +1,9 @@
+import { parsePrincipalArn } from '../core/arn.ts';
 import type { BackendName } from '../core/backends.ts';
 import type { Identity } from '../core/identity.ts';
 import { Denied, Unavailable } from '../core/reasons.ts';
 import type { Mappings } from './compile.ts';
-import { ssoSubjectOf, type Entry } from './entry.ts';
+import { idSubject, placeOf, ssoSubjectOf, type Entry } from './entry.ts';
 
 export interface Backend {
   readonly name: BackendName;
@@ -15,42 +16,59 @@ export interface Match {
   readonly entry: Entry;
 }
 
-/** The entry that decides for this caller, asking backends in order. Throws if there is none. */
+/** The entry that decides for this caller. Throws if there is none. */
 export function match(backends: readonly Backend[], identity: Identity): Match {
   const subject = identity.canonicalArn.toLowerCase();
-  const fits = (entry: Entry): boolean => entry.principalID === undefined || entry.principalID === identity.principalID;
-  let pinnedToAnother: Match | undefined;
-
-  for (const { name: backend, mappings } of backends) {
-    if (!mappings) continue;
-    const node = mappings.nodes.get(subject);
-    if (node?.invalid) {
-      throw new Denied(
-        'node_entry_invalid',
-        `the entry for ${identity.arn} at ${backend} mapNodes line ${node.line} is invalid`,
-      );
-    }
-    if (node && !fits(node)) throw mismatch({ backend, entry: node }, identity);
-    if (node) return { backend, entry: node };
-
-    for (const candidate of [subject, ssoSubjectOf(subject), identity.accountID]) {
-      const entry = candidate === undefined ? undefined : mappings.others.get(candidate);
-      if (entry && fits(entry)) return { backend, entry };
-      if (entry) pinnedToAnother ??= { backend, entry };
-    }
+  const candidates = candidatesFor(backends, subject, identity.accountID, identity.principalID);
+  const decider = candidates.find(({ entry }) => entry.key === 'mapNodes' || fits(entry, identity, subject));
+  if (decider?.entry.invalid) {
+    throw new Denied('node_entry_invalid', `the entry for ${identity.arn} at ${describeMatch(decider)} is invalid`);
   }
+  if (decider && !fits(decider.entry, identity, subject)) throw mismatch(decider, identity);
+  if (decider) return decider;
 
   const loading = backends.find(({ mappings }) => !mappings);
   if (loading)
     throw new Unavailable('mappings_not_loaded', `${loading.name} has not loaded yet, and may map ${identity.arn}`);
-  if (pinnedToAnother) throw mismatch(pinnedToAnother, identity);
+  if (candidates[0]) throw mismatch(candidates[0], identity);
   const names = backends.map(({ name }) => name).join(' or ');
   const caller = identity.arn === identity.canonicalArn ? '' : ` (the caller is ${identity.arn})`;
   throw new Denied('not_mapped', `no entry in ${names} maps ${identity.canonicalArn}${caller}`);
 }
 
-function mismatch({ backend, entry }: Match, identity: Identity): Denied {
-  const place = `${backend} ${entry.key} line ${entry.line}`;
-  const message = `${identity.arn} has the id ${identity.principalID}, but ${place} asks for ${entry.principalID}; was it recreated?`;
-  return new Denied('principal_id_mismatch', message);
+/** Every entry that names a caller, in the order in which they are asked. A `mapNodes` entry ends the list. */
+export function candidatesFor(
+  backends: readonly Backend[],
+  subject: string,
+  accountID: string,
+  principalID = '',
+): Match[] {
+  const subjects = [idSubject(principalID), subject, ssoSubjectOf(subject) ?? '', accountID];
+  const candidates: Match[] = [];
+  for (const { name: backend, mappings } of backends) {
+    const node = mappings?.nodes.get(subject);
+    if (node) return [...candidates, { backend, entry: node }];
+    for (const named of subjects) {
+      const entry = mappings?.others.get(named);
+      if (entry) candidates.push({ backend, entry });
+    }
+  }
+  return candidates;
+}
+
+export const describeMatch = ({ backend, entry }: Match): string => `${backend} ${placeOf(entry)}`;
+
+function fits(entry: Entry, identity: Identity, subject: string): boolean {
+  if (entry.principalID !== undefined && entry.principalID !== identity.principalID) return false;
+  const matchedByID = entry.arn !== undefined && entry.subject.startsWith('id:');
+  return !matchedByID || parsePrincipalArn(entry.arn)?.canonical.toLowerCase() === subject;
+}
+
+function mismatch(candidate: Match, identity: Identity): Denied {
+  const { principalID, arn } = candidate.entry;
+  const wanted = `${describeMatch(candidate)} asks for ${principalID ?? arn}`;
+  return new Denied(
+    'principal_id_mismatch',
+    `${identity.arn} has the id ${identity.principalID}, but ${wanted}; was it recreated or renamed?`,
+  );
 }

@@ -1,4 +1,4 @@
-import type { Dialect, Entry } from './entry.ts';
+import { idSubject, type Dialect, type Entry } from './entry.ts';
 import { asMap, asText, Fields } from './fields.ts';
 import type { MappingKey, Report } from './findings.ts';
 import { readGroups, readName } from './read-names.ts';
@@ -8,10 +8,15 @@ import { nodeRuleFor } from './templates.ts';
 import type { MapNode, Tree } from './tree.ts';
 
 const COMMON_FIELDS = ['username', 'groups', 'principalID', 'userid'] as const;
-const FIELDS = { mapRoles: ['rolearn', 'sso', ...COMMON_FIELDS], mapUsers: ['userarn', ...COMMON_FIELDS] } as const;
+const FIELDS = {
+  mapRoles: ['rolearn', 'sso', ...COMMON_FIELDS],
+  mapUsers: ['userarn', ...COMMON_FIELDS],
+  CRD: ['arn', 'username', 'groups'],
+} as const;
 
-type IdentityKey = keyof typeof FIELDS;
-type IdentityFields = Fields<(typeof FIELDS)[IdentityKey][number]>;
+type IdentityKey = 'mapRoles' | 'mapUsers';
+type IdentityFields = Fields<(typeof FIELDS)[keyof typeof FIELDS][number]>;
+type Who = Pick<Entry, 'subject' | 'arn' | 'hasPath'>;
 
 /** Undefined if it is unclear whom the entry is for. An entry that is returned is valid only if `report` has no error. */
 export function readEntry(key: MappingKey, item: Tree, dialect: Dialect, report: Report): Entry | undefined {
@@ -27,15 +32,17 @@ export function readEntry(key: MappingKey, item: Tree, dialect: Dialect, report:
 }
 
 function readIdentityEntry(key: IdentityKey, map: MapNode, dialect: Dialect, report: Report): Entry | undefined {
-  const fields: IdentityFields = new Fields(map, FIELDS[key], report, false);
-  const who = readWho(key, fields, dialect);
+  const fields: IdentityFields = new Fields(map, FIELDS[dialect.backend === 'CRD' ? 'CRD' : key], report, false);
+  const who = dialect.byUserID ? readWhoByID(key, fields, dialect) : readWho(key, fields, dialect);
   const principalID = readPrincipalID(fields);
   const written = fields.text('username');
   const username = written && readName(written, report);
   const groups = readGroups(fields, dialect) ?? [];
 
   const userID = fields.text('userid');
-  if (userID) report.warn(userID, 'ignored_field', 'userid is ignored here', 'use principalID to match only that id');
+  // Files for the Go tool often carry ids for a strict mode that is not on yet.
+  if (userID && dialect.backend !== 'DynamicFile')
+    report.warn(userID, 'ignored_field', 'userid is ignored here', 'use principalID to match only that id');
   if (!who) return undefined;
   if (username === undefined && !report.failed) {
     report.warn(map, 'no_username', 'the entry has no username, so the canonical ARN is used', 'add a username');
@@ -44,18 +51,14 @@ function readIdentityEntry(key: IdentityKey, map: MapNode, dialect: Dialect, rep
   return { key, ...who, principalID, username, groups, node, line: map.line, column: map.column };
 }
 
-function readWho(
-  key: IdentityKey,
-  fields: IdentityFields,
-  dialect: Dialect,
-): Pick<Entry, 'subject' | 'arn' | 'hasPath'> | undefined {
+function readWho(key: IdentityKey, fields: IdentityFields, dialect: Dialect): Who | undefined {
   const { report } = fields;
-  const arnField = key === 'mapRoles' ? 'rolearn' : 'userarn';
+  const arnField = dialect.backend === 'CRD' ? 'arn' : arnFieldOf(key);
   const written = fields.text(arnField);
   const sso = fields.map('sso');
   if (!written) {
     if (!sso)
-      return report.error(fields.at, 'missing_field', `the entry has no ${arnField}`, `every ${key} entry needs one`);
+      return report.error(fields.at, 'missing_field', `the entry has no ${arnField}`, 'every entry here needs one');
     const subject = readSsoSubject(sso, dialect, report);
     return subject === undefined ? undefined : { subject };
   }
@@ -69,4 +72,25 @@ function readWho(
     report.warn(written, 'misplaced_entry', `${written.text} is ${isRole ? 'a role' : 'not a role'}`, fix);
   }
   return { subject: arn.canonical.toLowerCase(), arn: written.text, hasPath: isRole && arn.hasPath };
+}
+
+const arnFieldOf = (key: IdentityKey): 'rolearn' | 'userarn' => (key === 'mapRoles' ? 'rolearn' : 'userarn');
+
+/** The ARN is optional here, and the matcher holds the caller to it if it is given. */
+function readWhoByID(key: IdentityKey, fields: IdentityFields, dialect: Dialect): Who | undefined {
+  const id = fields.text('userid');
+  if (!id)
+    return fields.report.error(
+      fields.at,
+      'missing_field',
+      'the entry has no userid',
+      'dynamicfileUserIDStrict needs one',
+    );
+  fields.shaped('userid', /^\w+$/, 'the id that IAM shows, without a session name');
+  const sso = fields.position('sso');
+  if (fields.tree('sso'))
+    fields.report.error(sso, 'invalid_value', 'an sso entry cannot match by userid', 'name the role instead');
+  const written = fields.text(arnFieldOf(key));
+  if (written) readArn(written, dialect, fields.report);
+  return { subject: idSubject(id.text), arn: written?.text };
 }

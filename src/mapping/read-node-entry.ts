@@ -20,10 +20,10 @@ const FIELDS = [
   'nodeName',
   'require',
 ] as const;
-type NodeFields = Fields<(typeof FIELDS)[number]>;
+type NodeFields = Fields<(typeof FIELDS)[number] | 'userid'>;
 
 export function readNodeEntry(map: MapNode, dialect: Dialect, report: Report): Entry | undefined {
-  const fields: NodeFields = new Fields(map, FIELDS, report, true);
+  const fields: NodeFields = new Fields(map, dialect.byUserID ? [...FIELDS, 'userid'] : FIELDS, report, true);
   const written = fields.text('roleARN');
   if (!written) return report.error(map, 'missing_field', 'the entry has no roleARN', "name the nodes' IAM role");
   const role = readArn(written, dialect, report);
@@ -37,13 +37,23 @@ export function readNodeEntry(map: MapNode, dialect: Dialect, report: Report): E
     subject: role.canonical.toLowerCase(),
     arn: written.text,
     hasPath: role.hasPath,
-    principalID: readPrincipalID(fields),
+    principalID: readPrincipalID(fields) ?? (dialect.byUserID ? readUserID(fields) : undefined),
     // A node outside system:nodes escapes NodeRestriction, and can obtain another node's certificate.
     groups: [...new Set([...(readGroups(fields, dialect) ?? ['system:bootstrappers']), 'system:nodes'])],
     node: readNodeRule(fields, role),
     line: map.line,
     column: map.column,
   };
+}
+
+function readUserID(fields: NodeFields): string | undefined {
+  if (fields.position('userid')) return fields.shaped('userid', /^AROA[A-Z0-9]+$/, 'the RoleId that IAM shows');
+  return fields.report.error(
+    fields.at,
+    'missing_field',
+    'the entry has no userid',
+    'dynamicfileUserIDStrict needs one',
+  );
 }
 
 function readNodeRule(fields: NodeFields, role: PrincipalArn): NodeRule {

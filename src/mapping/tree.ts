@@ -43,3 +43,17 @@ export function childText(tree: Tree | undefined, name: string): string | undefi
 export function describeKind(tree: Tree): string {
   return { null: 'nothing', text: 'text', list: 'a list', map: 'a map' }[tree.kind];
 }
+
+/** A value that came as JSON, and so has no place in any text. */
+export function treeOf(value: unknown): Tree {
+  const at = { line: 0, column: 0 };
+  if (Array.isArray(value)) return { kind: 'list', items: value.map(treeOf), ...at };
+  if (value === null || value === undefined) return { kind: 'null', ...at };
+  if (typeof value !== 'object')
+    return { kind: 'text', text: typeof value === 'string' ? value : JSON.stringify(value), ...at };
+  return {
+    kind: 'map',
+    pairs: Object.entries(value).map(([name, item]) => ({ name, value: treeOf(item), ...at })),
+    ...at,
+  };
+}

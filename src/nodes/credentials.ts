@@ -1,17 +1,20 @@
-import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
-import { fromNodeProviderChain } from '@aws-sdk/credential-providers';
-import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from '@smithy/types';
+import { STSClient } from '@aws-sdk/client-sts';
+import type { AwsCredentialIdentity, AwsCredentialIdentityProvider, HttpRequest } from '@smithy/types';
 import { LRUCache } from 'lru-cache';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Unavailable } from '../core/reasons.ts';
+import { assumeRole } from '../platform/assume-role.ts';
+import { defaultCredentials } from '../platform/aws-credentials.ts';
+import { classifyFailure } from '../platform/aws-failure.ts';
 import { jitteredBackoff, LATE, within } from '../platform/deadline.ts';
 import type { SdkTransport } from '../platform/sdk-transport.ts';
 import { accessKey, type Access } from './access.ts';
-import { classifyFailure } from './aws-failure.ts';
 
 interface CredentialOptions {
   readonly transport: SdkTransport;
   readonly ownRegion: () => Promise<string | undefined>;
+  /** The resource on whose behalf we assume roles, for trust policies that ask for it. */
+  readonly sourceARN?: string;
   readonly now: () => number;
 }
 
@@ -59,7 +62,10 @@ export class LookupCredentials {
   }
 
   private async own(region: string): Promise<AwsCredentialIdentity> {
-    this.ownChain ??= fromNodeProviderChain({ clientConfig: { region, requestHandler: this.options.transport } });
+    this.ownChain ??= defaultCredentials({
+      clientConfig: { requestHandler: this.options.transport },
+      parentClientConfig: { region },
+    });
     const credentials = await within(
       OWN_CREDENTIALS_TIMEOUT_MS,
       this.ownChain().catch((error: unknown) => classifyFailure(error).code),
@@ -91,13 +97,14 @@ export class LookupCredentials {
   private async assume({ roleARN, externalID }: Access, region: string): Promise<AwsCredentialIdentity> {
     const credentials = await this.own(region);
     const client = new STSClient({ region, credentials, requestHandler: this.options.transport, maxAttempts: 2 });
-    const command = new AssumeRoleCommand({
+    if (this.options.sourceARN) actOnBehalfOf(this.options.sourceARN, client);
+    const request = {
       RoleArn: roleARN,
       ExternalId: externalID,
       RoleSessionName: 'kube-iam-authenticator',
       DurationSeconds: SESSION_SECONDS,
-    });
-    const { Credentials: issued } = await client.send(command).catch((error: unknown) => {
+    };
+    return assumeRole(client, request).catch((error: unknown) => {
       const { kind, code } = classifyFailure(error);
       if (kind === 'stale-credentials') this.discard({}, credentials);
       throw new Unavailable(
@@ -105,15 +112,17 @@ export class LookupCredentials {
         `cannot assume ${roleARN}: ${code}`,
       );
     });
-    if (!issued?.AccessKeyId || !issued.SecretAccessKey || !issued.Expiration) {
-      throw new Unavailable('lookup_credentials_failed', `cannot assume ${roleARN}: STS sent no credentials`);
-    }
-    const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = issued;
-    return {
-      accessKeyId: AccessKeyId,
-      secretAccessKey: SecretAccessKey,
-      sessionToken: SessionToken,
-      expiration: Expiration,
-    };
   }
+}
+
+function actOnBehalfOf(sourceARN: string, client: STSClient): void {
+  const headers = { 'x-amz-source-arn': sourceARN, 'x-amz-source-account': sourceARN.split(':')[4] };
+  // At this step, so that the signature covers them.
+  client.middlewareStack.add(
+    (next) => (call) => {
+      Object.assign((call.request as HttpRequest).headers, headers);
+      return next(call);
+    },
+    { step: 'build' },
+  );
 }

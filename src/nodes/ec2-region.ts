@@ -7,9 +7,9 @@ import {
 import type { AwsCredentialIdentity } from '@smithy/types';
 import type { Instance } from '../core/node.ts';
 import { Unavailable } from '../core/reasons.ts';
+import { classifyFailure, type AwsFailure } from '../platform/aws-failure.ts';
 import type { SdkTransport } from '../platform/sdk-transport.ts';
 import { accountOf, describeAccess, type Access } from './access.ts';
-import { classifyFailure, type AwsFailure } from './aws-failure.ts';
 import type { LookupCredentials } from './credentials.ts';
 import { instancesIn } from './ec2-reply.ts';
 import type { RateLimit } from './rate-limit.ts';

@@ -3,16 +3,22 @@ import { loadConfig, NODE_REGION_CONFIG_FILE_OPTIONS, NODE_REGION_CONFIG_OPTIONS
 const METADATA_TIMEOUT_MS = 1000;
 const RETRY_AFTER_MS = 5000;
 
-/** The region from the environment, then the profile, then instance metadata. A miss is soon tried again. */
-export function ownRegion(): () => Promise<string | undefined> {
-  const region = loadConfig(
+const fromSettings = (fallback: () => Promise<string | undefined>): (() => Promise<string | undefined>) =>
+  loadConfig(
     {
       environmentVariableSelector: (env) => env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
       configFileSelector: NODE_REGION_CONFIG_OPTIONS.configFileSelector,
-      default: regionFromMetadata,
+      default: fallback,
     },
     NODE_REGION_CONFIG_FILE_OPTIONS,
   );
+
+/** The region from the environment, then the profile. */
+export const configuredRegion = (): Promise<string | undefined> => fromSettings(() => Promise.resolve(undefined))();
+
+/** The configured region, or else the instance's. A miss is soon tried again. */
+export function ownRegion(): () => Promise<string | undefined> {
+  const region = fromSettings(regionFromMetadata);
   let retryAt = 0;
   return async () => {
     try {

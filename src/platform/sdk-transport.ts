@@ -13,7 +13,7 @@ export interface SdkTransport {
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 
 /** Sends the AWS SDK's requests through our own pool, so that all calls to AWS share one set of proxy and CA rules. */
-export function sdkTransport(pool: () => Dispatcher | Promise<Dispatcher>, timeoutMs: number): SdkTransport {
+export function sdkTransport(pool: Dispatcher, timeoutMs: number): SdkTransport {
   return {
     async handle({ protocol, hostname, port, path, query = {}, method, headers, body }) {
       const search = buildQueryString(query);
@@ -24,7 +24,7 @@ export function sdkTransport(pool: () => Dispatcher | Promise<Dispatcher>, timeo
         headers,
         body: body as string | Uint8Array | undefined,
       };
-      const reply = await exchange(await pool(), request, { timeoutMs, maxBytes: MAX_REPLY_BYTES });
+      const reply = await exchange(pool, request, { timeoutMs, maxBytes: MAX_REPLY_BYTES });
       const replyHeaders = Object.fromEntries(
         Object.entries(reply.headers).map(([name, text]) => [name, String(text)]),
       );

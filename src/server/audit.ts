@@ -70,7 +70,8 @@ function fieldsOf(
   client: string | undefined,
   durationMs: number,
 ): Fields {
-  const { identity, match } = outcome.trail;
+  const { match, scrubbed } = outcome.trail;
+  const identity = scrubbed ? undefined : outcome.trail.identity;
   const allowed = outcome.kind === 'allowed';
   return {
     outcome: outcome.kind,
@@ -78,7 +79,7 @@ function fieldsOf(
     error: allowed ? undefined : outcome.error.message,
     username: allowed ? outcome.user.username : undefined,
     groups: allowed ? outcome.user.groups : undefined,
-    uid: allowed ? uidOf(outcome.identity) : undefined,
+    uid: allowed ? uidOf(outcome) : undefined,
     arn: identity?.canonicalArn,
     session: identity?.sessionName,
     accesskeyid: identity?.accessKeyID,

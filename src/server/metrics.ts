@@ -2,6 +2,7 @@ import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client
 import { CacheStats } from '../core/cache-stats.ts';
 import { DENIED_REASONS, UNAVAILABLE_REASONS } from '../core/reasons.ts';
 import type { Outcome } from '../review.ts';
+import type { DynamicFileObserver } from '../sources/dynamic-file.ts';
 import type { StsObserver } from '../token/sts-client.ts';
 import { PREFIX, scrapedMetric } from './scraped-metric.ts';
 
@@ -10,6 +11,7 @@ export interface Metrics {
   readonly sts: StsObserver;
   readonly reviewed: (outcome: Outcome | 'malformed', seconds: number) => void;
   readonly caches: Record<'token' | 'instance', CacheStats>;
+  readonly dynamicFile: (type: 'dynamic_file' | 'dynamic_backend_mode') => DynamicFileObserver;
   readonly ec2Called: () => void;
   readonly lookupFailed: () => void;
   readonly certificateReloadFailed: () => void;
@@ -36,6 +38,14 @@ export function createMetrics(): Metrics {
   const unreachable = counter('sts_connection_failures_total', 'Calls to STS that got no reply.', ['StsRegion']);
   const throttled = counter('sts_throttling_total', 'Calls that STS throttled.', ['StsRegion']);
   const countResponse = responseCounter(registry);
+  const arrival = new Histogram({
+    name: `${PREFIX}dynamic_e2e_latency_seconds`,
+    help: "Time from a dynamic file's LastUpdatedDateTime until it was loaded.",
+    labelNames: ['type'],
+    buckets: [1, 3, 5, 10, 15, 20, 30, 60],
+    registers: [registry],
+  });
+  const dynamicFileFailed = tally('dynamicfile_failures_total', 'Versions of a dynamic file that had errors.');
   const label = regionLabels();
   const countReview = reviewCounter(registry);
 
@@ -50,6 +60,7 @@ export function createMetrics(): Metrics {
       latency.observe({ result: goResult(outcome) }, seconds);
       countReview(outcome);
     },
+    dynamicFile: (type) => ({ failed: dynamicFileFailed, arrived: (seconds) => arrival.observe({ type }, seconds) }),
     caches: cacheMetrics(registry),
     lookupFailed: tally('instance_lookup_failures_total', 'Batches of instance lookups that failed.'),
     certificateReloadFailed: tally(

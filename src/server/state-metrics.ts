@@ -47,6 +47,13 @@ export function addStateMetrics(registry: Registry, state: ServerState): void {
     'Warnings in the version loaded.',
     ({ mappings }) => mappings?.findings.filter((finding) => !isError(finding)).length ?? 0,
   );
+  const isDynamicFile = ({ name }: BackendState): boolean => name === 'DynamicFile';
+  gauge('dynamic_file_enabled', '1 while DynamicFile is one of the backends.', [], () => [
+    [{}, Number(state.backends().some(isDynamicFile))],
+  ]);
+  gauge('dynamic_file_only', '1 while DynamicFile is the only backend.', [], () => [
+    [{}, Number(state.backends().every(isDynamicFile))],
+  ]);
   gauge('config_errors', 'Errors in the config file that would stop the next start.', [], () => [
     [{}, state.configErrors()],
   ]);

@@ -1,4 +1,3 @@
-import type { Identity, User } from '../core/identity.ts';
 import type { UnavailableReason } from '../core/reasons.ts';
 import type { Outcome } from '../review.ts';
 
@@ -6,6 +5,8 @@ export interface ReviewRequest {
   readonly apiVersion: string;
   readonly token: string;
 }
+
+type Allowed = Extract<Outcome, { kind: 'allowed' }>;
 
 const API_VERSIONS = ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1'];
 
@@ -44,17 +45,19 @@ export function writeTokenReview(apiVersion: string, outcome: Outcome): string {
   return JSON.stringify({ apiVersion, kind: 'TokenReview', status: statusOf(outcome) });
 }
 
-export const uidOf = (identity: Identity): string =>
-  `aws-iam-authenticator:${identity.accountID}:${identity.principalID}`;
+export function uidOf({ identity, user, trail }: Allowed): string {
+  return `aws-iam-authenticator:${trail.scrubbed ? `administrative:${user.username}` : `${identity.accountID}:${identity.principalID}`}`;
+}
 
 function statusOf(outcome: Outcome): object {
-  if (outcome.kind === 'allowed') return { authenticated: true, user: userInfo(outcome.identity, outcome.user) };
+  if (outcome.kind === 'allowed') return { authenticated: true, user: userInfo(outcome) };
   if (outcome.kind === 'foreign') return { authenticated: false };
   // With an error, the apiserver logs the reason and does not cache the refusal.
   return { authenticated: false, error: `${outcome.error.reason}: ${outcome.error.message}` };
 }
 
-function userInfo(identity: Identity, { username, groups }: User): object {
+function userInfo(outcome: Allowed): object {
+  const { identity, user, trail } = outcome;
   const extra = {
     arn: [identity.arn],
     canonicalArn: [identity.canonicalArn],
@@ -63,5 +66,5 @@ function userInfo(identity: Identity, { username, groups }: User): object {
     principalId: [identity.principalID],
     'sigs.k8s.io/aws-iam-authenticator/principalId': [identity.principalID],
   };
-  return { username, uid: uidOf(identity), groups, extra };
+  return { username: user.username, uid: uidOf(outcome), groups: user.groups, extra: trail.scrubbed ? {} : extra };
 }

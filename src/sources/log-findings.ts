@@ -5,8 +5,11 @@ const MAX_LOGGED = 100;
 
 export function logFindings(log: Logger, backend: string, findings: readonly Finding[]): void {
   const errorsFirst = [...findings.filter(isError), ...findings.filter((finding) => !isError(finding))];
-  for (const { severity, code, key, line, column, message, fix } of errorsFirst.slice(0, MAX_LOGGED)) {
-    log[severity === 'error' ? 'error' : 'warn']({ backend, code, key, line, column, fix }, message);
+  for (const { severity, code, key, object, line, column, message, fix } of errorsFirst.slice(0, MAX_LOGGED)) {
+    log[severity === 'error' ? 'error' : 'warn'](
+      object ? { backend, code, object, fix } : { backend, code, key, line, column, fix },
+      message,
+    );
   }
   if (findings.length > MAX_LOGGED)
     log.warn({ backend, count: findings.length - MAX_LOGGED }, 'further findings are not logged');

@@ -8,6 +8,7 @@ import { readTextIfPresent, writeAtomically } from '../platform/files.ts';
 import type { Logger } from '../platform/log.ts';
 
 export interface LastGood {
+  readonly order?: readonly BackendName[];
   readonly backends: Partial<Record<BackendName, { readonly version: string; readonly entries: readonly Entry[] }>>;
 }
 

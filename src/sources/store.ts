@@ -17,7 +17,6 @@ export interface BackendState extends Backend {
 }
 
 interface StoreOptions {
-  readonly order: readonly BackendName[];
   readonly dialectOf: (backend: BackendName) => Dialect;
   readonly snapshot: Pick<Snapshot, 'load' | 'save'>;
   readonly log: Logger;
@@ -26,14 +25,35 @@ interface StoreOptions {
 
 /** The mappings in force. Every source hands its documents to `apply`. */
 export class MappingStore {
-  private states: readonly BackendState[];
+  private states: readonly BackendState[] = [];
+  /** The snapshot, until the first order has taken what it needs from it. */
+  private saved: LastGood | undefined;
 
   constructor(private readonly options: StoreOptions) {
-    const { backends } = options.snapshot.load();
-    this.states = options.order.map((name) => {
-      const saved = backends[name];
-      return { name, mappings: saved && indexEntries(saved.entries), version: saved?.version, fromSnapshot: !!saved };
+    this.saved = options.snapshot.load();
+  }
+
+  /** The order in force, or before the first, the one in the snapshot. */
+  get lastOrder(): readonly BackendName[] | undefined {
+    return this.saved ? this.saved.order : this.states.map(({ name }) => name);
+  }
+
+  /** A backend that leaves the order loses its last good values, which would be outdated by its return. */
+  setOrder(order: readonly BackendName[]): void {
+    const changed = order.join() !== this.lastOrder?.join();
+    this.states = order.map((name) => {
+      const saved = this.saved?.backends[name];
+      return (
+        this.backend(name) ?? {
+          name,
+          mappings: saved && indexEntries(saved.entries),
+          version: saved?.version,
+          fromSnapshot: !!saved,
+        }
+      );
     });
+    this.saved = undefined;
+    if (changed) this.save();
   }
 
   /** In the order in which they are asked. */
@@ -49,14 +69,15 @@ export class MappingStore {
     return this.states.find((state) => state.name === name);
   }
 
-  /** `read` is called only for a version that is not loaded yet. */
-  apply(name: BackendName, version: string, read: () => MappingDocument): void {
+  /** Does nothing, and returns undefined, for a version that is loaded already. */
+  apply(name: BackendName, version: string, read: () => MappingDocument): Mappings | undefined {
     const before = this.backend(name);
-    if (!before || (before.version === version && !before.fromSnapshot)) return;
+    if (!before || (before.version === version && !before.fromSnapshot)) return undefined;
     const mappings = compile(read(), this.options.dialectOf(name), before.mappings);
     this.update(name, { mappings, version, fromSnapshot: false });
     this.save();
     this.announce(name, version, mappings);
+    return mappings;
   }
 
   synced(name: BackendName): void {
@@ -79,7 +100,7 @@ export class MappingStore {
     for (const { name, mappings, version = '' } of this.states) {
       if (mappings) backends[name] = { version, entries: entriesOf(mappings) };
     }
-    this.options.snapshot.save({ backends });
+    this.options.snapshot.save({ order: this.lastOrder, backends });
   }
 
   private announce(backend: BackendName, version: string, { nodes, others, findings, lastGood }: Mappings): void {

@@ -21,7 +21,7 @@ beforeEach(async () => {
     externalID: 'prod',
   };
   pool = awsNetwork(aws.env)();
-  const transport = sdkTransport(() => pool, 3000);
+  const transport = sdkTransport(pool, 3000);
   const credentials = new LookupCredentials({ transport, ownRegion: async () => region, now: aws.clock.now });
   describeInstance = ec2Describer({ credentials, transport, rate: { qps: 15, burst: 5 }, onCall() {}, onFailure() {} });
 });
@@ -63,7 +63,7 @@ test('a wrong external id is reported with the role', async () => {
 
 test('assumed credentials are renewed before they end, without holding a lookup up', async () => {
   const expiring = { now: 0 };
-  const transport = sdkTransport(() => pool, 3000);
+  const transport = sdkTransport(pool, 3000);
   const credentials = new LookupCredentials({
     transport,
     ownRegion: async () => region,

@@ -28,6 +28,7 @@ function setUp(failure) {
   const steps = {
     verify: async () => (failure ? Promise.reject(failure) : identity),
     backends: () => [{ name: 'EKSConfigMap', mappings }],
+    checks: () => [],
     now: Date.now,
   };
   const app = webhookApp({

@@ -15,12 +15,12 @@ function start(dir, clusterID = 'prod') {
   const onWriteFailure = vi.fn();
   const snapshot = new Snapshot(dir, clusterID, log, onWriteFailure);
   const store = new MappingStore({
-    order: ['EKSConfigMap'],
     dialectOf: (backend) => ({ backend }),
     snapshot,
     log,
     now: Date.now,
   });
+  store.setOrder(['EKSConfigMap']);
   const edit = (mapRoles) => store.apply('EKSConfigMap', mapRoles, () => readConfigMapData({ mapRoles }));
   const usernames = () => [...store.backends[0].mappings.others.values()].map((entry) => entry.username);
   return { store, log, onWriteFailure, edit, usernames };

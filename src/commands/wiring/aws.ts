@@ -31,11 +31,10 @@ export function wireInstanceFinder(
   metrics: Metrics,
   log: Logger,
 ): FindInstance {
-  const pool = openPool();
-  const transport = sdkTransport(() => pool, SDK_CALL_TIMEOUT_MS);
+  const transport = sdkTransport(openPool(), SDK_CALL_TIMEOUT_MS);
   const ownRegion = findOwnRegion();
   const describe = ec2Describer({
-    credentials: new LookupCredentials({ transport, ownRegion, now: Date.now }),
+    credentials: new LookupCredentials({ transport, ownRegion, sourceARN: settings.sourceARN, now: Date.now }),
     transport,
     rate: { qps: settings.ec2DescribeInstancesQps, burst: settings.ec2DescribeInstancesBurst },
     onCall: metrics.ec2Called,

@@ -1,18 +1,20 @@
-import { isDeepStrictEqual } from 'node:util';
-import { readConfigFile, unreadableConfig } from '../../config/config-file.ts';
+import { backendProblems } from '../../config/backend-needs.ts';
 import type { Invocation } from '../../config/flags.ts';
-import type { SettingName, Settings } from '../../config/schema.ts';
-import { resolveSettings } from '../../config/settings.ts';
-import { connectToCluster } from '../../kube/client.ts';
-import { EMPTY_DOCUMENT } from '../../mapping/document.ts';
-import { isError } from '../../mapping/findings.ts';
+import { dialectOf } from '../../config/settings.ts';
+import type { Settings } from '../../config/schema.ts';
+import { isClusterBackend, type BackendName } from '../../core/backends.ts';
+import { clusterClient } from '../../kube/client.ts';
+import { loadKubeconfig } from '../../kube/kubeconfig.ts';
 import type { Logger } from '../../platform/log.ts';
 import type { Metrics } from '../../server/metrics.ts';
+import { followBackendModeFile } from '../../sources/backend-mode-file.ts';
 import { followConfigMap } from '../../sources/config-map.ts';
-import { followFile, type FileContent } from '../../sources/file.ts';
-import { logFindings } from '../../sources/log-findings.ts';
+import { StatusWriter } from '../../sources/crd-status.ts';
+import { followIdentityMappings } from '../../sources/crd.ts';
+import { followDynamicFile } from '../../sources/dynamic-file.ts';
 import { Snapshot } from '../../sources/snapshot.ts';
 import { MappingStore } from '../../sources/store.ts';
+import { followConfig, type LiveConfig } from './config-reload.ts';
 
 interface Context {
   readonly invocation: Invocation;
@@ -23,55 +25,50 @@ interface Context {
 }
 
 /** File backends have loaded when this resolves; cluster backends load in the background. */
-export async function wireSources(context: Context): Promise<{ store: MappingStore; configErrors: () => number }> {
-  const { invocation, settings, metrics, log, signal } = context;
-  const cluster = settings.backendMode.includes('EKSConfigMap') ? await connectToCluster(settings) : undefined;
+export async function wireSources(context: Context): Promise<{ store: MappingStore; config: LiveConfig }> {
+  const { settings, metrics, log, signal } = context;
+  const access = { files: settings.kubeconfig ? [settings.kubeconfig] : [], master: settings.master };
+  // Credentials that cannot be read stop the start.
+  if (settings.backendMode.some(isClusterBackend)) await loadKubeconfig(access);
+  const cluster = clusterClient(access);
+  const snapshot = new Snapshot(settings.stateDir, settings.clusterID, log, metrics.snapshotWriteFailed);
   const store = new MappingStore({
-    order: settings.backendMode,
-    dialectOf: (backend) => ({ backend, partition: settings.partition.id }),
-    snapshot: new Snapshot(settings.stateDir, settings.clusterID, log, metrics.snapshotWriteFailed),
+    dialectOf: (backend) => dialectOf(backend, settings),
+    snapshot,
     log,
     now: Date.now,
   });
+  const statuses = new StatusWriter(cluster, log);
 
-  let configErrors = 0;
-  const synced = (): void => store.synced('MountedFile');
-  if (invocation.configPath === undefined) {
-    store.apply('MountedFile', 'none', () => EMPTY_DOCUMENT);
-    setInterval(synced, 1000).unref();
-  } else {
-    const load = (content: FileContent): void => void (configErrors = reloadConfig(content, store, context));
-    followFile(invocation.configPath, { load, synced }, signal);
-  }
-  if (cluster) followConfigMap(cluster, store, metrics.configMapWatchFailed, signal);
-  return { store, configErrors: () => configErrors };
-}
+  let config: LiveConfig | undefined = undefined;
+  const starters: Record<BackendName, (stop: AbortSignal) => void> = {
+    MountedFile: () => config?.apply(),
+    DynamicFile: (stop) =>
+      followDynamicFile(settings.dynamicfilepath ?? '', store, metrics.dynamicFile('dynamic_file'), stop),
+    EKSConfigMap: (stop) => followConfigMap(cluster, store, metrics.configMapWatchFailed, stop),
+    CRD: (stop) => followIdentityMappings(cluster, store, (objects) => statuses.update(objects), stop),
+  };
 
-/** Returns the number of errors in the settings. */
-function reloadConfig(content: FileContent, store: MappingStore, { invocation, settings, log }: Context): number {
-  // A config file that vanishes is being replaced, so it keeps its last good values.
-  const file =
-    content.state === 'read'
-      ? readConfigFile(content.text)
-      : unreadableConfig([{ severity: 'error', code: 'source_unreadable', message: content.problem }]);
-  const reloaded = resolveSettings(file, invocation.overrides);
-
-  if (store.backend('MountedFile')) {
-    store.apply('MountedFile', content.version, () => ({
-      ...file.mappings,
-      findings: [...reloaded.findings, ...file.mappings.findings],
-    }));
-  } else {
-    logFindings(log, 'MountedFile', reloaded.findings);
-    if (Object.values(file.mappings.sections).some((section) => section !== 'unreadable' && section.length > 0)) {
-      log.warn({}, "the config file's mappings are not used, because backendMode lacks MountedFile");
+  const running = new Map<BackendName, AbortController>();
+  function use(order = store.lastOrder ?? settings.backendMode): void {
+    store.setOrder(order);
+    for (const [name, follower] of running) {
+      if (order.includes(name)) continue;
+      follower.abort();
+      running.delete(name);
+    }
+    for (const name of order.filter((backend) => !running.has(backend))) {
+      const follower = new AbortController();
+      running.set(name, follower);
+      starters[name](follower.signal);
     }
   }
 
-  const changed = (Object.keys(settings) as SettingName[]).filter(
-    (name) => !isDeepStrictEqual(settings[name], reloaded.settings[name]),
-  );
-  const errors = reloaded.findings.filter(isError).length;
-  if (changed.length > 0 && errors === 0) log.warn({ settings: changed }, 'these settings change at the next start');
-  return errors;
+  const path = settings.dynamicBackendModePath;
+  const problemsWith = (order: readonly BackendName[]): string[] => backendProblems(order, settings);
+  const observer = metrics.dynamicFile('dynamic_backend_mode');
+  if (path === undefined) use(settings.backendMode);
+  else followBackendModeFile({ path, configured: settings.backendMode, problemsWith, use, observer, log }, signal);
+  config = followConfig(store, context);
+  return { store, config };
 }

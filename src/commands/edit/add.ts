@@ -1,0 +1,59 @@
+import { UserError } from '../../core/user-error.ts';
+import { addEntry, checkItem } from '../../guard/edit-data.ts';
+import type { MappingKey } from '../../mapping/findings.ts';
+import { splitList, splitPairs } from '../arguments.ts';
+import { applyEdit, type EditOptions } from './apply-edit.ts';
+
+export interface AddOptions extends EditOptions {
+  readonly userarn?: string;
+  readonly rolearn?: string;
+  readonly sso?: string;
+  readonly username?: string;
+  readonly groups?: string;
+  readonly principalId?: string;
+  readonly lookupRolearn?: string;
+  readonly externalId?: string;
+  readonly regions?: string;
+  readonly nodeName?: string;
+  readonly requireInstanceProfileArns?: string;
+  readonly requireVpcIds?: string;
+  readonly requireCidrs?: string;
+  readonly requireTags?: string;
+}
+
+export async function add(key: MappingKey, options: AddOptions): Promise<void> {
+  const item = key === 'mapNodes' ? nodeItem(options) : identityItem(options);
+  const { subject } = checkItem(key, item);
+  await applyEdit(`Add ${subject} to ${key}`, (data) => addEntry(data, key, item), options);
+}
+
+function identityItem({ userarn, rolearn, sso, username, groups, principalId }: AddOptions): object {
+  if (!username) throw new UserError('the username is missing: pass --username');
+  return {
+    rolearn,
+    userarn,
+    sso: splitPairs('--sso', sso),
+    username,
+    groups: splitList(groups),
+    principalID: principalId,
+  };
+}
+
+function nodeItem(options: AddOptions): object {
+  const require = {
+    instanceProfileARNs: splitList(options.requireInstanceProfileArns),
+    vpcIDs: splitList(options.requireVpcIds),
+    cidrs: splitList(options.requireCidrs),
+    tags: splitPairs('--require-tags', options.requireTags),
+  };
+  return {
+    roleARN: options.rolearn,
+    principalID: options.principalId,
+    ec2DescribeInstancesRoleARN: options.lookupRolearn,
+    externalID: options.externalId,
+    groups: splitList(options.groups),
+    regions: splitList(options.regions),
+    nodeName: options.nodeName,
+    require: Object.values(require).some(Boolean) ? require : undefined,
+  };
+}

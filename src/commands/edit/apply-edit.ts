@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from 'yaml';
+import { UserError } from '../../core/user-error.ts';
+import type { ConfigMapData, Edit } from '../../guard/edit-data.ts';
+import { AWS_AUTH, AWS_AUTH_COLLECTION, getAwsAuth, type ConfigMap } from '../../kube/aws-auth.ts';
+import { KubeError, type KubeClient } from '../../kube/client.ts';
+import { jitteredBackoff } from '../../platform/deadline.ts';
+import { print, printError } from '../output.ts';
+import { ask } from '../prompt.ts';
+import { withCluster, type ClusterOptions } from '../with-cluster.ts';
+
+export interface EditOptions extends ClusterOptions {
+  readonly prompt?: boolean;
+  readonly dryRun?: boolean;
+}
+
+const MAX_ATTEMPTS = 12;
+const ABSENT: ConfigMap = { metadata: AWS_AUTH };
+
+/** Reads aws-auth, edits it and writes it back. If someone wrote in between, the edit is made again on their version. */
+export async function applyEdit(
+  action: string,
+  edit: (data: ConfigMapData) => Edit,
+  options: EditOptions,
+): Promise<void> {
+  await withCluster(options, async (cluster) => {
+    for (let attempt = 1; ; attempt++) {
+      const current = (await getAwsAuth(cluster)) ?? ABSENT;
+      const { data, warnings } = edit(current.data ?? {});
+      const edited = { apiVersion: 'v1', kind: 'ConfigMap', ...current, data };
+      if (attempt === 1) {
+        for (const warning of warnings) printError(`warning: ${warning}`);
+        if (options.dryRun) return print(manifestOf(edited));
+        if ((options.prompt ?? process.stdin.isTTY) && !(await confirmed(action)))
+          throw new UserError('cancelled; nothing was changed');
+      }
+      try {
+        return print(`updated configmap:\n\n${manifestOf(await write(cluster, edited))}`);
+      } catch (error) {
+        if (!(error instanceof KubeError && error.status === 409) || attempt === MAX_ATTEMPTS) throw error;
+        await sleep(jitteredBackoff(attempt, 50, 1000));
+      }
+    }
+  });
+}
+
+const confirmed = async (action: string): Promise<boolean> => /^y(es)?$/i.test((await ask(`${action}? [y/N]`)) ?? '');
+
+function write(cluster: KubeClient, configMap: ConfigMap): Promise<ConfigMap> {
+  const { path } = AWS_AUTH_COLLECTION;
+  return configMap.metadata.resourceVersion
+    ? cluster.request('PUT', `${path}/${AWS_AUTH.name}`, configMap)
+    : cluster.request('POST', path, configMap);
+}
+
+function manifestOf(configMap: ConfigMap): string {
+  return stringify(
+    { ...configMap, metadata: { ...configMap.metadata, managedFields: undefined } },
+    { lineWidth: 0 },
+  ).trimEnd();
+}

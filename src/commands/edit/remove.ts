@@ -1,0 +1,33 @@
+import { UserError } from '../../core/user-error.ts';
+import { checkItem, removeEntries } from '../../guard/edit-data.ts';
+import type { MappingKey } from '../../mapping/findings.ts';
+import { splitPairs } from '../arguments.ts';
+import { applyEdit, type EditOptions } from './apply-edit.ts';
+
+export interface RemoveOptions extends EditOptions {
+  readonly userarn?: string;
+  readonly rolearn?: string;
+  readonly sso?: string;
+  readonly account?: string;
+}
+
+// The Go tool honours a role under mapUsers and a user under mapRoles, so revoking must look in both.
+const KEYS: Record<string, readonly MappingKey[]> = {
+  any: ['mapNodes', 'mapRoles', 'mapUsers'],
+  node: ['mapNodes'],
+  role: ['mapRoles', 'mapUsers'],
+  user: ['mapRoles', 'mapUsers'],
+};
+
+export async function remove(kind: string | undefined, options: RemoveOptions): Promise<void> {
+  const { userarn, rolearn, sso, account } = options;
+  if ([userarn, rolearn, sso, account].filter((value) => value !== undefined).length !== 1) {
+    throw new UserError('say whom to remove with one of --rolearn, --userarn, --sso and --account');
+  }
+  const keys = account === undefined ? (KEYS[kind ?? 'any'] ?? []) : (['mapAccounts'] as const);
+  const { subject } =
+    account === undefined
+      ? checkItem('mapRoles', { rolearn: rolearn ?? userarn, sso: splitPairs('--sso', sso) })
+      : checkItem('mapAccounts', account);
+  await applyEdit(`Remove ${subject}`, (data) => removeEntries(data, keys, subject), options);
+}

@@ -1,0 +1,52 @@
+// The options that are not settings, as usage and help. Those that are stand in config/flags.ts.
+
+export const GLOBAL = {
+  '-c, --config <file>': 'config file',
+  '--feature-gates <list>': "the Go tool's gates, as Name=true",
+};
+
+export const TOKEN = {
+  '-e, --external-id <id>': 'external id for assuming the role',
+  '-s, --session-name <name>': 'session name for assuming the role',
+  '--forward-session-name [bool]': 'keep the current session name when assuming the role',
+  '--region <region>': 'region whose STS the token names',
+  '--token-only [bool]': 'print the bare token, not an ExecCredential',
+  '--cache [bool]': 'keep temporary credentials on disk, so that MFA asks once',
+};
+
+export const CLUSTER = {
+  '--kubeconfig <file>': 'credentials for the cluster (default: as kubectl)',
+  '--kubeconfig-context <name>': 'context in that file',
+  '--master-url <url>': "replaces the kubeconfig's server address",
+};
+
+export const EDIT = {
+  ...CLUSTER,
+  '--prompt [bool]': 'ask before writing (default: on a terminal)',
+  '--dry-run [bool]': 'print the ConfigMap that would result, and write nothing',
+};
+
+const USER = { '--userarn <arn>': "an IAM user's ARN" };
+const ROLE = { '--rolearn <arn>': "an IAM role's ARN" };
+const SSO = { '--sso <list>': 'permissionSetName=...,accountID=...[,partition=...]' };
+const GRANT = {
+  '--groups <list>': 'Kubernetes groups',
+  '--principal-id <id>': 'match only this AROA... or AIDA... id',
+};
+const USERNAME = { '--username <name>': 'Kubernetes username' };
+
+export const ADD_USER = { ...USER, ...USERNAME, ...GRANT };
+export const ADD_ROLE = { ...ROLE, ...SSO, ...USERNAME, ...GRANT };
+export const ADD_NODE = {
+  ...ROLE,
+  ...GRANT,
+  '--lookup-rolearn <arn>': "role to assume for DescribeInstances, in the nodes' account",
+  '--external-id <id>': 'external id for assuming that role',
+  '--regions <list>': "regions to look in (default: the server's)",
+  '--node-name <source>': 'privateDNS (default) or instanceID',
+  '--require-instance-profile-arns <list>': 'admit only instances with one of these profiles',
+  '--require-vpc-ids <list>': 'admit only instances in one of these VPCs',
+  '--require-cidrs <list>': 'admit only instances in one of these ranges',
+  '--require-tags <list>': 'admit only instances with all these name=value tags',
+};
+export const REMOVE = { ...USER, ...ROLE, ...SSO, '--account <id>': 'an id in mapAccounts' };

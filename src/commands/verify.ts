@@ -1,0 +1,39 @@
+import type { Invocation } from '../config/flags.ts';
+import { loadSettings, needsClusterID } from '../config/load.ts';
+import { ReviewError } from '../core/reasons.ts';
+import { UserError } from '../core/user-error.ts';
+import { awsNetwork } from '../platform/aws-network.ts';
+import { parseToken } from '../token/parse.ts';
+import { stsClient } from '../token/sts-client.ts';
+import { print } from './output.ts';
+
+export async function verify(
+  invocation: Invocation,
+  { token, output }: { token?: string; output?: string },
+): Promise<void> {
+  const { settings } = loadSettings(invocation, (given) => [
+    ...needsClusterID(given),
+    ...(token ? [] : ['the token is missing: pass --token']),
+  ]);
+  const { clusterID, partition, extraSTSHosts } = settings;
+  try {
+    const call = parseToken(token?.trim() ?? '', { partition, extraHosts: extraSTSHosts }, Date.now());
+    const identity = await stsClient({ clusterID, partition: partition.id, openPool: awsNetwork(process.env) })(call);
+    const fields = {
+      ARN: identity.arn,
+      CanonicalARN: identity.canonicalArn,
+      AccountID: identity.accountID,
+      UserID: identity.principalID,
+      SessionName: identity.sessionName,
+      AccessKeyID: identity.accessKeyID,
+      STSEndpoint: call.host,
+    };
+    // Without -o, the Go tool prints its struct, and scripts cut that up.
+    const struct = Object.entries(fields).map(([name, value]) => `${name}:${value}`);
+    print(output === 'json' ? JSON.stringify(fields, undefined, 4) : `&{${struct.join(' ')}}`);
+  } catch (error) {
+    throw error instanceof ReviewError
+      ? new UserError(`could not verify token: ${error.reason}: ${error.message}`)
+      : error;
+  }
+}

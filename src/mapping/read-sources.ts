@@ -1,0 +1,39 @@
+import { nearMiss } from '../core/near-miss.ts';
+import { quote } from '../core/text.ts';
+import { readMappingLists, unreadableDocument, type MappingDocument } from './document.ts';
+import { MAPPING_KEYS, Report } from './findings.ts';
+import { childText, describeKind, type Tree } from './tree.ts';
+
+const STAMP_KEYS = ['version', 'lastupdateddatetime'];
+
+/** The dynamic file. An empty one is being rewritten; to revoke everything, delete it or write `{}`. */
+export function readDynamicFile(root: Tree | undefined, report: Report): MappingDocument {
+  if (root && root.kind !== 'map') {
+    report.error(
+      root,
+      'wrong_type',
+      `the dynamic file must hold a map, but holds ${describeKind(root)}`,
+      'write {} for no entries',
+    );
+  }
+  if (root?.kind !== 'map') return unreadableDocument(report.findings);
+
+  for (const pair of root.pairs) {
+    if (nearMiss(pair.name, MAPPING_KEYS) || STAMP_KEYS.includes(pair.name.toLowerCase())) continue;
+    report.warn(pair, 'unknown_key', `the key ${quote(pair.name)} is not read`);
+  }
+  const { sections, findings } = readMappingLists(root, false);
+  return { sections, findings: [...report.findings, ...findings] };
+}
+
+/** IAMIdentityMappings, sorted by name so that every replica settles duplicates alike. */
+export function readIdentityMappings(objects: readonly { name: string; spec: Tree }[]): MappingDocument {
+  const items = objects
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .map(({ name, spec }) => ({ ...spec, object: name }));
+  const isRole = (item: Tree): boolean => /:(assumed-)?role\//i.test(childText(item, 'arn') ?? '');
+  return {
+    sections: { mapRoles: items.filter(isRole), mapUsers: items.filter((item) => !isRole(item)) },
+    findings: [],
+  };
+}
