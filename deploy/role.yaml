@@ -8,3 +8,16 @@ rules:
     resources: [configmaps]
     resourceNames: [aws-auth]
     verbs: [list, watch]
+---
+# For the CRD backend. The server can report on a mapping, but cannot make or change one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-iam-authenticator
+rules:
+  - apiGroups: [iamauthenticator.k8s.aws]
+    resources: [iamidentitymappings]
+    verbs: [list, watch]
+  - apiGroups: [iamauthenticator.k8s.aws]
+    resources: [iamidentitymappings/status]
+    verbs: [patch]

@@ -18,3 +18,16 @@ subjects:
   - kind: ServiceAccount
     name: kube-iam-authenticator
     namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-iam-authenticator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-iam-authenticator
+subjects:
+  - kind: ServiceAccount
+    name: kube-iam-authenticator
+    namespace: kube-system

@@ -12,3 +12,16 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: User
     name: kube-iam-authenticator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-iam-authenticator-static
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-iam-authenticator
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: kube-iam-authenticator

@@ -1,4 +1,4 @@
-import { isSeq, parseDocument, stringify, type ParsedNode, type YAMLSeq } from 'yaml';
+import { isSeq, parseDocument, stringify, type Document, type ParsedNode, type YAMLSeq } from 'yaml';
 import { isEmptyValue } from './document.ts';
 
 // Quotes wherever YAML 1.1 needs them, because the Go tool would read `on` or `0123` as something else.
@@ -8,18 +8,21 @@ const STYLE = { lineWidth: 0, version: '1.1' } as const;
 
 export function appendItem(text: string, item: unknown): string {
   const block = stringify([item], STYLE);
-  if (isEmptyValue(text)) return block;
+  if (isEmptyValue(text) || text.trim() === '[]') return block;
   const list = parseList(text);
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
   const insert = (at: number, lines: string): string =>
     `${text.slice(0, at).replace(/[^\n]$/, `$&${newline}`)}${lines.replaceAll('\n', newline)}${text.slice(at)}`;
 
-  if (!list) return insert(text.length, block);
-  if (list.flow && list.items.length === 0)
-    return appendItem(text.slice(0, list.range[0]) + text.slice(list.range[1]), item);
+  if (!list) {
+    // A written `null` or `""` has to go, but not the comments around it.
+    const [from, to] = parse(text).contents?.range ?? [0, 0];
+    return to > from ? appendItem(text.slice(0, from) + text.slice(to), item) : insert(text.length, block);
+  }
   if (list.flow) {
-    const end = list.items.at(-1)?.range[1];
-    return `${text.slice(0, end)}, ${JSON.stringify(item)}${text.slice(end)}`;
+    const last = list.items.at(-1);
+    const end = last?.range[1] ?? list.range[0] + 1;
+    return `${text.slice(0, end)}${last ? ', ' : ''}${JSON.stringify(item)}${text.slice(end)}`;
   }
   const indent = ' '.repeat(text.slice(lineStart(text, list.range[0]), list.range[0]).replace('\ufeff', '').length);
   const marker = text.slice(list.range[1]).search(/^(---|\.\.\.)(\s|$)/m);
@@ -32,26 +35,32 @@ export function removeItem(text: string, index: number): string {
   const item = list?.items[index];
   if (!list || !item) return text;
 
-  if (list.flow) {
-    const comma = /^(\s|#.*)*,/.exec(text.slice(item.range[1]))?.[0];
-    if (comma) return text.slice(0, item.range[0]) + comma.slice(0, -1) + text.slice(item.range[1] + comma.length);
-    return text.slice(0, item.range[0]).replace(/,\s*$/, '') + text.slice(item.range[1]);
+  if (list.srcToken?.type === 'flow-collection') {
+    // From the parser's tokens, because a comment may hold a comma too.
+    const { items } = list.srcToken;
+    const commaBefore = (at: number): number | undefined =>
+      items[at]?.start.find(({ type }) => type === 'comma')?.offset;
+    const [from, to] = item.range;
+    const [before, after] = [commaBefore(index), commaBefore(index + 1)];
+    if (after !== undefined) return text.slice(0, from) + text.slice(to, after) + text.slice(after + 1);
+    if (before === undefined) return text.slice(0, from) + text.slice(to);
+    const gap = text.slice(before + 1, from);
+    return text.slice(0, before) + (gap.includes('#') ? gap : '') + text.slice(to);
   }
   const token = list.srcToken?.type === 'block-seq' ? list.srcToken.items[index] : undefined;
   const start = lineStart(text, token?.start.find(({ type }) => type === 'seq-item-ind')?.offset ?? item.range[0]);
-  const own = text.slice(start, item.range[1]).replace(/(\s*\n\s*#.*)*\s*$/, '');
+  const lines = text.slice(start, item.range[1]).split('\n');
+  const own = lines.slice(0, lines.findLastIndex((line) => !/^\s*(#|$)/.test(line)) + 1).join('\n');
   const end = text.indexOf('\n', start + own.length);
   return text.slice(0, start) + (end < 0 ? '' : text.slice(end + 1));
 }
 
+const parse = (text: string): Document.Parsed =>
+  parseDocument(text, { schema: 'failsafe', uniqueKeys: false, keepSourceTokens: true, logLevel: 'silent' });
+
 function parseList(text: string): YAMLSeq.Parsed<ParsedNode> | undefined {
-  const document = parseDocument(text, {
-    schema: 'failsafe',
-    uniqueKeys: false,
-    keepSourceTokens: true,
-    logLevel: 'silent',
-  });
-  return isSeq(document.contents) ? document.contents : undefined;
+  const { contents } = parse(text);
+  return isSeq(contents) ? contents : undefined;
 }
 
 const lineStart = (text: string, offset: number): number => text.slice(0, offset).lastIndexOf('\n') + 1;

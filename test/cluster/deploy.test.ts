@@ -132,6 +132,12 @@ describe('kubectl apply -k deploy', () => {
     expect(targets).toMatchObject([{ nodeSelectorTerms: [{ matchFields: [{ values: ['control-plane'] }] }] }]);
   });
 
+  const apiGroups = ['iamauthenticator.k8s.aws'];
+  const clusterWide = [
+    { apiGroups, resources: ['iamidentitymappings'], verbs: ['list', 'watch'] },
+    { apiGroups, resources: ['iamidentitymappings/status'], verbs: ['patch'] },
+  ];
+
   test.for([
     [
       'kube-system',
@@ -148,7 +154,10 @@ describe('kubectl apply -k deploy', () => {
     }
     const [ours, anyones] = [await rulesOf(NAME), await rulesOf('default')];
 
-    expect(ours.filter((rule) => !anyones.includes(rule)).map((rule) => JSON.parse(rule))).toEqual(expected);
+    expect(ours.filter((rule) => !anyones.includes(rule)).map((rule) => JSON.parse(rule))).toEqual([
+      ...clusterWide,
+      ...expected,
+    ]);
   });
 
   test('lets the admin of config.yaml in without any aws-auth', async () => {

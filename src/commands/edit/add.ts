@@ -22,9 +22,19 @@ export interface AddOptions extends EditOptions {
 }
 
 export async function add(key: MappingKey, options: AddOptions): Promise<void> {
+  refuseEmptyRestrictions(options);
   const item = key === 'mapNodes' ? nodeItem(options) : identityItem(options);
   const { subject } = checkItem(key, item);
   await applyEdit(`Add ${subject} to ${key}`, (data) => addEntry(data, key, item), options);
+}
+
+/** An unset shell variable must not make an entry wider than was meant. */
+function refuseEmptyRestrictions(options: AddOptions): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (!/^(require|principalId)/.test(name) || splitList(value as string | undefined)?.length !== 0) continue;
+    const flag = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    throw new UserError(`--${flag} is empty: give it a value, or leave it out`);
+  }
 }
 
 function identityItem({ userarn, rolearn, sso, username, groups, principalId }: AddOptions): object {
@@ -40,11 +50,14 @@ function identityItem({ userarn, rolearn, sso, username, groups, principalId }: 
 }
 
 function nodeItem(options: AddOptions): object {
+  const tags = splitPairs('--require-tags', options.requireTags);
+  if (tags && Object.keys(tags).length !== splitList(options.requireTags)?.length)
+    throw new UserError('--require-tags names a tag more than once');
   const require = {
     instanceProfileARNs: splitList(options.requireInstanceProfileArns),
     vpcIDs: splitList(options.requireVpcIds),
     cidrs: splitList(options.requireCidrs),
-    tags: splitPairs('--require-tags', options.requireTags),
+    tags,
   };
   return {
     roleARN: options.rolearn,

@@ -24,6 +24,8 @@ export async function remove(kind: string | undefined, options: RemoveOptions): 
   if ([userarn, rolearn, sso, account].filter((value) => value !== undefined).length !== 1) {
     throw new UserError('say whom to remove with one of --rolearn, --userarn, --sso and --account');
   }
+  if (kind !== undefined && account !== undefined)
+    throw new UserError(`an account is not a ${kind}: write remove --account`);
   const keys = account === undefined ? (KEYS[kind ?? 'any'] ?? []) : (['mapAccounts'] as const);
   const { subject } =
     account === undefined
