@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { GLOBAL_FLAGS, SERVER_FLAGS } from '../../src/config/flags.ts';
+import * as OPTIONS from '../../src/commands/options.ts';
+import { GLOBAL_FLAGS, ROLE_FLAG, SERVER_FLAGS } from '../../src/config/flags.ts';
 import { SETTINGS } from '../../src/config/schema.ts';
 import { DENIED_REASONS, UNAVAILABLE_REASONS } from '../../src/core/reasons.ts';
 import { FINDING_CODES } from '../../src/mapping/findings.ts';
@@ -27,11 +28,13 @@ const anchorsOf = (page) =>
       .replaceAll(' ', '-'),
   );
 
-// Flags that are not settings are declared in the command tree itself.
-const flags = [...GLOBAL_FLAGS, ...SERVER_FLAGS]
-  .map(({ usage }) => usage)
-  .concat(captures(read('src/cli.ts'), /'(-[^']+)'/g))
-  .flatMap((usage) => usage.split(/[, ]+/).filter((word) => word.startsWith('-')));
+const namesIn = (usages) => usages.flatMap((usage) => usage.split(/[,= ]+/).filter((word) => word.startsWith('-')));
+const flags = namesIn([...GLOBAL_FLAGS, ...SERVER_FLAGS].map(({ usage }) => usage));
+const commandFlags = namesIn([
+  ROLE_FLAG.usage,
+  ...Object.values(OPTIONS).flatMap(Object.keys),
+  ...captures(read('src/cli.ts'), /'(-[^']+)'/g),
+]);
 const variables = [...GLOBAL_FLAGS, ...SERVER_FLAGS].flatMap(({ env }) => env ?? []);
 const { registry } = createMetrics();
 addStateMetrics(registry, {});
@@ -50,6 +53,12 @@ test.for([
   const text = prose(page);
   expect(names).not.toHaveLength(0);
   expect(names.filter((name) => !text.includes(`\`${name}\``))).toEqual([]);
+});
+
+test("every command's flag is on some page", () => {
+  const documented = docs.flatMap((page) => namesIn(captures(prose(page), /`([^`]+)`/g)));
+  expect(commandFlags).toContain('--dry-run');
+  expect(commandFlags.filter((flag) => !documented.includes(flag))).toEqual([]);
 });
 
 test.for(UNAVAILABLE_REASONS)('%s is listed with its HTTP status', (reason) => {
