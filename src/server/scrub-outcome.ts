@@ -1,3 +1,4 @@
+import type { Identity } from '../core/identity.ts';
 import { Denied, Unavailable } from '../core/reasons.ts';
 import { SCRUBBED, scrubber } from '../core/scrub.ts';
 import type { Outcome } from '../review.ts';
@@ -12,12 +13,18 @@ export function outcomeScrubber(accounts: readonly string[]): (outcome: Outcome)
     const trail = { ...outcome.trail, scrubbed };
     if (outcome.kind === 'allowed') return { ...outcome, trail };
 
-    const ids = scrubbed ? [identity.principalID, identity.accessKeyID, identity.sessionName] : [];
-    const message = ids
-      .reduce<string>((text, id) => (id ? text.replaceAll(id, SCRUBBED) : text), scrub(outcome.error.message))
-      .replace(/\bA[IR][DO]A[A-Z0-9]+/g, (id) => (scrubbed ? SCRUBBED : id));
+    const withoutArns = scrub(outcome.error.message);
+    const message = scrubbed ? withoutArns.replace(tracesOf(identity), SCRUBBED) : withoutArns;
     return outcome.kind === 'denied'
       ? { ...outcome, trail, error: new Denied(outcome.error.reason, message) }
       : { ...outcome, trail, error: new Unavailable(outcome.error.reason, message) };
   };
+}
+
+/** Whole words only, since a session name may be two letters. An entry's own principal id counts too. */
+function tracesOf({ principalID, accessKeyID, sessionName }: Identity): RegExp {
+  const literals = [principalID, accessKeyID, sessionName, sessionName.replaceAll('@', '-')]
+    .filter(Boolean)
+    .map((text) => text.replace(/\W/g, '\\$&'));
+  return new RegExp(`(?<![A-Za-z0-9])(?:${literals.join('|')}|(?:AROA|AIDA)[A-Z0-9]+)(?![A-Za-z0-9])`, 'g');
 }
