@@ -7,8 +7,9 @@ import { cpu, entries } from './cpu.ts';
 import { memory } from './memory.ts';
 import { missedTargets } from './report.ts';
 import { accounts, idle, storm } from './storm.ts';
+import { token } from './token.ts';
 
-const scenarios = { cpu, storm, accounts, idle, entries, memory };
+const scenarios = { cpu, storm, accounts, idle, entries, memory, token };
 const { values, positionals } = parseArgs({ options: { peer: { type: 'string' } }, allowPositionals: true });
 
 const unknown = positionals.find((name) => !Object.hasOwn(scenarios, name));

@@ -5,7 +5,7 @@ import { quote } from '../core/text.ts';
 import { UserError } from '../core/user-error.ts';
 import { configuredRegion, ownRegion } from '../platform/aws-region.ts';
 import { cacheFolder, fileCache, NO_CACHE } from '../token/client/credential-cache.ts';
-import { signingCredentials } from '../token/client/credentials.ts';
+import { signingCredentials, usesInstanceRole } from '../token/client/credentials.ts';
 import { execCredential, requestedVersion } from '../token/client/exec-credential.ts';
 import { presign } from '../token/client/presign.ts';
 import { stsEndpoint } from '../token/client/sts-endpoint.ts';
@@ -51,8 +51,8 @@ export async function token(invocation: Invocation, options: TokenOptions): Prom
   if (credentials.expiration && credentials.expiration.getTime() <= Date.now()) {
     throw new UserError(`the AWS credentials expired at ${credentials.expiration.toISOString()}; renew them`);
   }
-  const onInstance = 'CREDENTIALS_IMDS' in ((credentials as { $source?: object }).$source ?? {});
-  const endpoint = await stsEndpoint(region ?? (onInstance ? await ownRegion()() : undefined));
+  // The metadata service has just answered, so asking it costs little.
+  const endpoint = await stsEndpoint(region ?? ((await usesInstanceRole()) ? await ownRegion()() : undefined));
   const signed = await presign(credentials, endpoint, clusterID, new Date());
   print(options.tokenOnly ? signed.token : execCredential(apiVersion, signed));
 }

@@ -16,6 +16,8 @@ interface CredentialRequest {
 
 const AWS_CALL_TIMEOUT_MS = 15_000;
 const IDENTITY_VARIABLES = /^AWS_(ACCESS_KEY_ID|ROLE_|WEB_IDENTITY_|CONTAINER_CREDENTIALS_|EC2_METADATA_SERVICE_)/;
+const SOURCE_VARIABLES = /^AWS_(WEB_IDENTITY_TOKEN_FILE|CONTAINER_CREDENTIALS_)/;
+const PROFILE_SOURCES = /^(aws_access_key_id|role_arn|credential_process|sso_account_id|sso_role_name|login_session)$/;
 
 // kubectl starts us on every run, and most runs call nobody, so the network code is loaded only when used.
 const lazyTransport: SdkTransport = {
@@ -47,7 +49,12 @@ export async function signingCredentials({
       clientConfig: { requestHandler: lazyTransport },
       parentClientConfig: { region },
     };
-    return defaultCredentials(options)().catch(explainFailure);
+    // When a profile fails, the chain goes on to the instance role, and would quietly sign in as someone else.
+    const provider =
+      !hasKeysInEnvironment() && (await profileHasCredentials())
+        ? (await import('../../platform/aws-providers.ts')).fromIni(options)
+        : defaultCredentials(options);
+    return provider().catch(explainFailure);
   }
   const own = (): Promise<AwsCredentialIdentity> => (hasKeysInEnvironment() ? fromChain() : cache(source, fromChain));
   if (!role) return own();
@@ -56,6 +63,17 @@ export async function signingCredentials({
     const { assumeRequestedRole } = await import('./role.ts');
     return assumeRequestedRole(role, { credentials: await own(), region, requestHandler: lazyTransport });
   });
+}
+
+/** Whether nothing is set up that comes before the instance role. */
+export async function usesInstanceRole(): Promise<boolean> {
+  const elsewhere = Object.entries(process.env).some(([name, value]) => value && SOURCE_VARIABLES.test(name));
+  return !elsewhere && !hasKeysInEnvironment() && !(await profileHasCredentials());
+}
+
+async function profileHasCredentials(): Promise<boolean> {
+  const profile = (await parseKnownFiles({}))[getProfileName({})] ?? {};
+  return Object.keys(profile).some((key) => PROFILE_SOURCES.test(key));
 }
 
 /** Changes whenever the chain could yield someone else, so that an edited profile never gets another's credentials. */
