@@ -8,6 +8,8 @@ import { delimiter, join } from 'node:path';
 export const environments = {
   kubernetes: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'kubernetes-node=1.34.3', 'etcd=3.4.16'],
   awscli: ['awscli=2'],
+  // A 2018 build of the Go tool, the only one that conda-forge has.
+  'go-tool': ['aws-iam-authenticator=1.11.5'],
   // In conda-forge's 1.10, 1.46 and 1.47, the command imports a module that the package lacks.
   'cfn-lint': ['cfn-lint=0.71.1'],
   // The Dockerfile's Node. No environment is put on PATH, so it never replaces the one that runs the tests.
