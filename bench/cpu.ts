@@ -24,7 +24,7 @@ export async function compare(loads, afterWarmUp) {
   return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
 }
 
-export async function cpu(aws, { peer }) {
+export async function cpu(aws) {
   aws.latency.sts = 20;
   const { settings, distinct, repeated } = people(aws);
   const ours = await startOurs(aws, settings);
@@ -41,14 +41,18 @@ export async function cpu(aws, { peer }) {
   report('  over the floor', micros.repeated / micros.floor, 'x', 2);
   report('peak resident memory', peakMB(ours.pid), 'MB', 160);
   await Promise.all([ours.stop(), floor.stop()]);
+}
 
-  if (!peer) return;
-  const go = await startPeer(peer, aws, settings);
+export async function peer(aws, { peer: binary }) {
+  if (!binary) return console.log('  not run: pass --peer <a build of the Go tool>');
+  aws.latency.sts = 20;
+  const { settings, distinct, repeated } = people(aws);
+  const go = await startPeer(binary, aws, settings);
   const theirs = await compare({ distinct: [go, distinct, 1000], repeated: [go, repeated, 1000] });
   report('peer, distinct tokens: CPU per review', theirs.distinct, 'µs');
   report('peer, repeated tokens: CPU per review', theirs.repeated, 'µs');
   report('peer: peak resident memory', peakMB(go.pid), 'MB');
-  go.stop();
+  await go.stop();
 }
 
 export async function entries(aws) {

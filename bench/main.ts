@@ -3,13 +3,13 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startAws } from '../test/support/aws/stand-in.ts';
 import '../test/support/loopback-only.js';
-import { cpu, entries } from './cpu.ts';
+import { cpu, entries, peer } from './cpu.ts';
 import { memory } from './memory.ts';
 import { missedTargets } from './report.ts';
 import { accounts, idle, storm } from './storm.ts';
 import { token } from './token.ts';
 
-const scenarios = { cpu, storm, accounts, idle, entries, memory, token };
+const scenarios = { cpu, peer, storm, accounts, idle, entries, memory, token };
 const { values, positionals } = parseArgs({ options: { peer: { type: 'string' } }, allowPositionals: true });
 
 const unknown = positionals.find((name) => !Object.hasOwn(scenarios, name));

@@ -1,13 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { startGoServer } from '../test/cluster/support/go-server.ts';
 import { credentialsEnv } from '../test/support/aws/stand-in.ts';
 import { freePort } from '../test/support/listen.ts';
-import { request } from '../test/support/request.ts';
 import { configText, runServer } from '../test/support/run-server.ts';
 import { atExit, scratchDir } from '../test/support/scratch.ts';
-import { until } from '../test/support/until.ts';
 
 export const clusterID = 'bench';
 export const account = '111122223333';
@@ -38,7 +37,8 @@ export async function startOurs(aws, settings) {
 /** With the certificate of `ours`, so that TLS costs both the same. */
 export async function startFloor(ours) {
   const files = ['cert.pem', 'key.pem'].map((name) => join(ours.stateDir, name));
-  const child = start(process.execPath, [join(import.meta.dirname, 'floor.js'), ...files], {});
+  const child = spawn(process.execPath, [join(import.meta.dirname, 'floor.js'), ...files], { env: {} });
+  atExit(() => child.kill('SIGKILL'));
   const [port] = await once(child.stdout, 'data');
   return { pid: child.pid, port: Number(port), ca: ours.ca, stop: () => child.kill() };
 }
@@ -49,22 +49,13 @@ export async function startPeer(binary, aws, settings) {
   const port = await freePort();
   const paths = { stateDir: dir, generateKubeconfig: join(dir, 'webhook.yaml') };
   writeFileSync(join(dir, 'config.yaml'), configText({ clusterID, server: { ...settings, ...paths, port } }, dir));
-  // Old builds ignore AWS_EC2_METADATA_DISABLED, so plain HTTP goes to the stand-in's proxy too.
-  const env = {
-    ...environmentOf(aws),
-    SSL_CERT_FILE: aws.env.AWS_CA_BUNDLE,
-    HTTP_PROXY: aws.env.HTTPS_PROXY,
-    HOME: dir,
-  };
-  const child = start(binary, ['server', '--config', join(dir, 'config.yaml')], env);
-  const ca = await until(() => readFileSync(join(dir, 'cert.pem'), 'utf8'));
-  await until(() => request(`https://127.0.0.1:${port}/metrics`, { ca, servername: 'localhost' }));
-  return { pid: child.pid, port, ca, stop: () => child.kill() };
-}
-
-function start(program, args, env) {
-  const child = spawn(program, args, { env });
-  child.stderr.resume();
-  atExit(() => child.kill('SIGKILL'));
-  return child;
+  const config = join(dir, 'config.yaml');
+  // Old builds ignore the proxy and metadata settings, so it runs where it can reach nothing but the stand-in.
+  const env = { ...environmentOf(aws), HTTPS_PROXY: '', SSL_CERT_FILE: aws.env.AWS_CA_BUNDLE, HOME: dir };
+  const { stop } = await startGoServer({ aws, config, port, env, binary: resolve(binary) });
+  const commandOf = (pid) => (existsSync(`/proc/${pid}/cmdline`) ? readFileSync(`/proc/${pid}/cmdline`, 'utf8') : '');
+  const pid = readdirSync('/proc').find((name) =>
+    commandOf(name).startsWith([resolve(binary), 'server', '--config', config].join('\0')),
+  );
+  return { pid, port, ca: readFileSync(join(dir, 'cert.pem')), stop };
 }

@@ -11,7 +11,7 @@ const loopback = (port) => ({ host: '127.0.0.1', port: Number(port) });
  * The Go build's server, reachable on `port`. Its calls to STS ignore the proxy settings, so it runs in a network
  * namespace with nothing but loopback, where STS's name leads to the stand-in.
  */
-export async function startGoServer({ aws, config, port, env }) {
+export async function startGoServer({ aws, config, port, env, binary = tool('aws-iam-authenticator') }) {
   const dir = scratchDir();
   const [sts, webhook] = ['sts.sock', 'webhook.sock'].map((name) => ({ path: join(dir, name) }));
   writeFileSync(join(dir, 'hosts'), '127.0.0.1 localhost sts.amazonaws.com\n');
@@ -29,7 +29,7 @@ export async function startGoServer({ aws, config, port, env }) {
   ];
   const namespaces = ['--map-root-user', '--net', '--mount', '--pid', '--kill-child'];
   const setUp = ['sh', '-c', 'ip link set lo up && mount --bind hosts /etc/hosts && exec "$@"', 'sh'];
-  const command = [process.execPath, 'inside.mjs', tool('aws-iam-authenticator'), 'server', '--config', config];
+  const command = [process.execPath, 'inside.mjs', binary, 'server', '--config', config];
   const daemon = startDaemon('unshare', [...namespaces, ...setUp, ...command], {
     cwd: dir,
     env: { ...env, PATH: systemPath },
