@@ -48,7 +48,7 @@ export async function peer(aws, { peer: binary }) {
   aws.latency.sts = 20;
   const { settings, distinct, repeated } = people(aws);
   const go = await startPeer(binary, aws, settings);
-  const theirs = await compare({ distinct: [go, distinct, 1000], repeated: [go, repeated, 1000] });
+  const theirs = await compare({ distinct: [go, distinct, 300], repeated: [go, repeated, 300] });
   report('peer, distinct tokens: CPU per review', theirs.distinct, 'µs');
   report('peer, repeated tokens: CPU per review', theirs.repeated, 'µs');
   report('peer: peak resident memory', peakMB(go.pid), 'MB');
