@@ -1,17 +1,19 @@
 #!/usr/bin/env node
-import { Argument, Command } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import { basename } from 'node:path';
 import { addOptions, addSettingFlags, invocationOf, outputOption, splitShortFlags } from './commands/arguments.ts';
 import type { AddOptions } from './commands/edit/add.ts';
 import type { RemoveOptions } from './commands/edit/remove.ts';
 import * as options from './commands/options.ts';
-import { printError } from './commands/output.ts';
+import { ignoreClosedPipe, printError } from './commands/output.ts';
 import {
   ENDPOINT_FLAGS,
   GLOBAL_FLAGS,
+  INSPECT_FLAGS,
   PARTITION_FLAG,
   ROLE_FLAG,
   SERVER_FLAGS,
+  STATUS_FLAGS,
   type Invocation,
   type SettingFlag,
 } from './config/flags.ts';
@@ -20,6 +22,10 @@ import { UserError } from './core/user-error.ts';
 // Notices about the bundled libraries would break the log's format, and no user can act on them.
 process.noDeprecation = true;
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
+ignoreClosedPipe();
+
+const COULD_NOT_RUN = 2;
 
 const calledAs = basename(process.argv[1] ?? '');
 const program = new Command(calledAs === 'aws-iam-authenticator' ? calledAs : 'kube-iam-authenticator')
@@ -32,11 +38,12 @@ function command<Options>(
   usage: string,
   description: string,
   flags: readonly SettingFlag[],
-  run: (invocation: Invocation, options: Options, args: string[]) => Promise<unknown>,
+  run: (invocation: Invocation, options: Options, args: string[]) => Promise<number | void>,
 ): Command {
   const added = addSettingFlags(program.command(usage).description(description), flags);
   return added.action(async () => {
-    await run(invocationOf(added, [...GLOBAL_FLAGS, ...flags]), added.opts() as Options, added.args);
+    process.exitCode =
+      (await run(invocationOf(added, [...GLOBAL_FLAGS, ...flags]), added.opts() as Options, added.args)) ?? 0;
   });
 }
 
@@ -84,6 +91,71 @@ addOptions(
   { ...options.REMOVE, ...options.EDIT },
 ).addArgument(new Argument('[kind]', 'look only at entries of this kind').choices(['user', 'role', 'node']));
 
+/** These answer with their exit code, so failing to run must be told apart from a "no". */
+function check(added: Command, own: Record<string, string>): void {
+  addOptions(added, own)
+    .addOption(outputOption('text', 'json'))
+    .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))
+    .hook('preAction', () => void (process.exitCode = COULD_NOT_RUN));
+}
+
+check(
+  command('validate', 'find mistakes in the mappings', INSPECT_FLAGS, async (invocation, given: object) =>
+    (await import('./commands/inspect/validate.ts')).validate(invocation, given),
+  ),
+  { ...options.INSPECT, ...options.VALIDATE },
+);
+
+check(
+  command(
+    'explain <arn-or-token>',
+    'say who a caller becomes, or why it is refused',
+    INSPECT_FLAGS,
+    async (invocation, given: object, [caller = '']) =>
+      (await import('./commands/inspect/explain.ts')).explain(invocation, given, caller),
+  ),
+  { ...options.INSPECT, ...options.EXPLAIN },
+);
+
+check(
+  command('list', 'show the mappings in force', INSPECT_FLAGS, async (invocation, given: object) =>
+    (await import('./commands/inspect/list.ts')).list(invocation, given),
+  ),
+  options.INSPECT,
+);
+
+check(
+  command(
+    'diff [OLD] [NEW]',
+    'show who gains, loses or changes access',
+    INSPECT_FLAGS,
+    async (invocation, given: object, files) =>
+      (await import('./commands/inspect/diff.ts')).diff(invocation, given, files),
+  ),
+  { ...options.INSPECT, ...options.DIFF },
+);
+
+check(
+  command('status', 'ask a running server what it has loaded', STATUS_FLAGS, async (invocation, given: object) =>
+    (await import('./commands/status.ts')).status(invocation, given),
+  ),
+  options.STATUS,
+);
+
+addOptions(
+  command(
+    'guard',
+    'print the manifests that protect aws-auth from bad edits',
+    ENDPOINT_FLAGS,
+    async (invocation, given: object) => (await import('./commands/guard.ts')).guard(invocation, given),
+  ),
+  options.GUARD,
+).addOption(
+  new Option('--failure-policy <policy>', 'what happens to edits while the server is down')
+    .choices(['Ignore', 'Fail'])
+    .default('Ignore'),
+);
+
 addOptions(
   command('version', 'print the version', [], async (_invocation, given: object) =>
     (await import('./commands/version.ts')).printVersion(given),
@@ -96,7 +168,7 @@ try {
 } catch (error) {
   if (!(error instanceof UserError)) throw error;
   printError(`error: ${error.message}`);
-  process.exitCode = 1;
+  process.exitCode ??= 1;
 }
 // An idle connection or an unanswered prompt would otherwise keep the process alive.
 process.stdout.write('', () => process.stderr.write('', () => process.exit()));

@@ -8,6 +8,7 @@ export function addOptions(command: Command, options: Record<string, string>): C
     const option = new Option(usage, help);
     if (usage.endsWith('<list>'))
       option.argParser((value, earlier?: string) => (earlier ? `${earlier},${value}` : value));
+    if (usage.endsWith('<files>')) option.argParser((value, earlier?: string[]) => [...(earlier ?? []), value]);
     if (usage.endsWith('[bool]')) option.argParser(booleanArgument);
     command.addOption(option);
   }

@@ -4,8 +4,8 @@ import type { Invocation } from '../config/flags.ts';
 import { loadSettings, needsClusterID } from '../config/load.ts';
 import type { Settings } from '../config/schema.ts';
 import { ensureCertificates, issuedClient, readTlsMaterial } from '../server/tls/material.ts';
-import { clientPaths, servingPaths, tlsProblems } from '../server/tls/plan.ts';
-import { writeWebhookKubeconfig } from '../server/tls/webhook-kubeconfig.ts';
+import { clientPaths, servingPaths, tlsProblems, wantsClientCerts } from '../server/tls/plan.ts';
+import { admissionPaths, writeAdmissionFiles, writeWebhookKubeconfig } from '../server/tls/webhook-kubeconfig.ts';
 import { print } from './output.ts';
 
 /** Only the operator can give the kubeconfig a certificate from their own CA. */
@@ -50,4 +50,11 @@ export async function init(invocation: Invocation): Promise<void> {
   report(settings.generateKubeconfig, configured.generateKubeconfig);
   if (userIsOperators(settings)) print('add a client certificate from your CA to its user, unless it has one');
   print(`start kube-apiserver with --authentication-token-webhook-config-file=${configured.generateKubeconfig}`);
+  if (!wantsClientCerts(settings)) return;
+
+  writeAdmissionFiles(settings, configured, issuedClient(settings));
+  const [written, deployed] = [admissionPaths(settings), admissionPaths(configured)];
+  report(written.kubeconfig, deployed.kubeconfig);
+  report(written.configuration, deployed.configuration);
+  print(`for the guard, start kube-apiserver with --admission-control-config-file=${deployed.configuration}`);
 }

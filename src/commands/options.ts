@@ -23,6 +23,7 @@ export const CLUSTER = {
 export const EDIT = {
   ...CLUSTER,
   '--prompt [bool]': 'ask before writing (default: on a terminal)',
+  '--confirm <code>': "the code from the guard's refusal of this very edit",
   '--dry-run [bool]': 'print the ConfigMap that would result, and write nothing',
 };
 
@@ -50,3 +51,17 @@ export const ADD_NODE = {
   '--require-tags <list>': 'admit only instances with all these name=value tags',
 };
 export const REMOVE = { ...USER, ...ROLE, ...SSO, '--account <id>': 'an id in mapAccounts' };
+
+export const INSPECT = {
+  '-f, --file <files>': 'manifest, server config or dynamic file; - for standard input (default: the cluster)',
+  ...CLUSTER,
+};
+export const VALIDATE = {
+  '--strict [bool]': 'fail on warnings too',
+  '--live [bool]': 'also try the lookup roles, and look for RBAC bindings',
+  '--ignore <list>': 'codes of warnings to leave out',
+};
+export const EXPLAIN = { '--live [bool]': "look a node's instance up in EC2" };
+export const DIFF = { '--exit-code [bool]': 'exit with 1 if any access changes' };
+export const STATUS = { '--server <url>': "the server's address (default: the webhook kubeconfig's)" };
+export const GUARD = { '--ca-file <list>': 'certificates of further servers, for control planes with one each' };

@@ -10,3 +10,39 @@ export function print(text: string): void {
 export function printError(text: string): void {
   process.stderr.write(safe(text));
 }
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, undefined, 2));
+}
+
+const COLOURS = { bold: 1, red: 31, green: 32, yellow: 33 };
+
+/** Safe text, in colour only on a terminal. */
+export function paint(colour: keyof typeof COLOURS, text: string, stream: NodeJS.WriteStream): string {
+  const plain = !stream.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb';
+  return plain ? printable(text) : `\u001b[${COLOURS[colour]}m${printable(text)}\u001b[0m`;
+}
+
+export function printTable(headings: readonly string[] | undefined, rows: readonly (readonly string[])[]): void {
+  const cells = [...(headings ? [headings] : []), ...rows].map((row) => row.map((cell) => printable(cell) || '-'));
+  const widths = cells.reduce<number[]>(
+    (widest, row) => row.map((cell, n) => Math.max(cell.length, widest[n] ?? 0)),
+    [],
+  );
+  const lines = cells.map((row) =>
+    row
+      .map((cell, n) => cell.padEnd(widths[n] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+  process.stdout.write(
+    lines.map((line, n) => `${headings && n === 0 ? paint('bold', line, process.stdout) : line}\n`).join(''),
+  );
+}
+
+/** A reader such as `head` may leave early, which is no fault. */
+export function ignoreClosedPipe(): void {
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}

@@ -31,8 +31,10 @@ export function readConfigFile(text: string, { mayBeEmpty = false } = {}): Confi
   if (root && root.kind !== 'map') {
     report.error(root, 'wrong_type', `the config file must hold settings, but holds ${describeKind(root)}`);
   }
-  if (root?.kind !== 'map') return unreadableConfig(report.findings);
+  return root?.kind === 'map' ? readConfigTree(root, report) : unreadableConfig(report.findings);
+}
 
+export function readConfigTree(root: MapNode, report: Report): ConfigFile {
   const values = new Map<string, Pair>();
   const isDotted = (pair: Pair): boolean => /^server\./i.test(pair.name);
   collect(

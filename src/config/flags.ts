@@ -97,3 +97,10 @@ export function parseBoolean(written: string): boolean | undefined {
   if (/^(1|t|true|y|yes|on)$/i.test(written)) return true;
   return /^(0|f|false|n|no|off)$/i.test(written) ? false : undefined;
 }
+
+const flagsFor = (...settings: string[]): SettingFlag[] =>
+  SERVER_FLAGS.filter(({ setting }) => settings.includes(setting));
+
+/** What the server's flags, rather than its config file, may say about the meaning of entries. */
+export const INSPECT_FLAGS = flagsFor('backendMode', 'partition');
+export const STATUS_FLAGS = flagsFor('generateKubeconfig');

@@ -1,11 +1,10 @@
+import { AWS_AUTH } from '../core/resources.ts';
 import { KubeError, type KubeClient, type KubeObject } from './client.ts';
 import type { Collection } from './watch.ts';
 
 export interface ConfigMap extends KubeObject {
   readonly data?: Readonly<Record<string, string>>;
 }
-
-export const AWS_AUTH = { namespace: 'kube-system', name: 'aws-auth' } as const;
 
 export const AWS_AUTH_COLLECTION: Collection = {
   path: `/api/v1/namespaces/${AWS_AUTH.namespace}/configmaps`,

@@ -8,6 +8,8 @@ export interface KubeObject {
     readonly name: string;
     readonly namespace?: string;
     readonly uid?: string;
+    readonly generation?: number;
+    readonly annotations?: Readonly<Record<string, string>> | null;
     readonly resourceVersion?: string;
   };
 }

@@ -1,5 +1,5 @@
 import type { MappingDocument } from './document.ts';
-import { placeOf, ssoSubjectOf, type Dialect, type Entry } from './entry.ts';
+import { findingAbout, placeOf, ssoSubjectOf, type Dialect, type Entry } from './entry.ts';
 import { MAPPING_KEYS, Report, type Finding, type MappingKey } from './findings.ts';
 import { readEntry } from './read-entry.ts';
 
@@ -50,6 +50,11 @@ export function compile(document: MappingDocument, dialect: Dialect, previous?: 
     }
   }
   warnOfEntriesBehindNodes(nodes, others, findings);
+  if (document.sections.mapNodes === undefined && previous && previous.nodes.size > 0) {
+    const message = `mapNodes has vanished, and with it the nodes of ${previous.nodes.size} role(s)`;
+    const fix = 'restore it: some tools erase keys that they do not know. To remove it on purpose, leave it empty';
+    findings.push({ severity: 'warning', code: 'map_nodes_vanished', key: 'mapNodes', message, fix });
+  }
 
   const winners = [...nodes.values(), ...others.values()];
   const lastGood = winners.filter((winner) => winner.isLastGood).map(({ entry }) => entry);
@@ -113,7 +118,7 @@ function settle(first: Candidate, second: Candidate, findings: Finding[]): Candi
   const firstWins = samePathStyle ? first.entry.key !== second.entry.key : second.entry.hasPath;
   const [winner, { entry: loser }] = firstWins ? [first, second] : [second, first];
   const message = `${loser.subject} is mapped at ${placeOf(loser)} and at ${placeOf(winner.entry)}, which wins`;
-  findings.push(warningAt(loser, 'duplicate_entry', message, 'keep one entry; they are not merged'));
+  findings.push(findingAbout(loser, 'warning', 'duplicate_entry', message, 'keep one entry; they are not merged'));
   return winner;
 }
 
@@ -126,15 +131,6 @@ function warnOfEntriesBehindNodes(
     const other = (others.get(subject) ?? others.get(ssoSubjectOf(subject) ?? ''))?.entry;
     if (!other) continue;
     const message = `${subject} is decided at ${placeOf(node)}; if mapNodes were erased, this entry would take over without require`;
-    findings.push(warningAt(other, 'shadowed_by_map_nodes', message, 'remove this entry'));
+    findings.push(findingAbout(other, 'warning', 'shadowed_by_map_nodes', message, 'remove this entry'));
   }
-}
-
-function warningAt(
-  { key, object, subject, line, column }: Entry,
-  code: Finding['code'],
-  message: string,
-  fix: string,
-): Finding {
-  return { severity: 'warning', code, message, fix, key, object, entry: subject, line, column };
 }

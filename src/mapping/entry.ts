@@ -1,6 +1,6 @@
 import type { BackendName } from '../core/backends.ts';
 import type { NodeRule } from '../core/node.ts';
-import type { MappingKey, Position } from './findings.ts';
+import type { Finding, FindingCode, MappingKey, Position } from './findings.ts';
 
 /** One mapping. The snapshot stores it as it is, so a change to this shape needs a new snapshot version. */
 export interface Entry extends Position {
@@ -46,3 +46,14 @@ export const idSubject = (principalID: string): string => `id:${principalID}`;
 
 export const placeOf = ({ object, key, line }: Entry): string =>
   object ? `the object ${object}` : `${key} line ${line}`;
+
+export function findingAbout(
+  entry: Entry,
+  severity: Finding['severity'],
+  code: FindingCode,
+  message: string,
+  fix: string,
+): Finding {
+  const { key, object, subject, line, column } = entry;
+  return { severity, code, message, fix, key, object, entry: subject, line, column };
+}

@@ -25,6 +25,18 @@ export const FINDING_CODES = [
   'duplicate_entry',
   'shadowed_by_map_nodes',
   'last_good_serving',
+  'map_nodes_vanished',
+  'node_without_group',
+  'caller_chosen_name',
+  'missing_block_marker',
+  'wrong_config_map',
+  'backend_unused',
+  'shadowed_entry',
+  'username_reserved',
+  'dead_under_go_tool',
+  'lookup_failed',
+  'unbound_group',
+  'unbound_user',
 ] as const;
 export type FindingCode = (typeof FINDING_CODES)[number];
 
@@ -48,6 +60,10 @@ export interface Finding extends Partial<Position> {
 
 export const isError = (finding: Finding): boolean => finding.severity === 'error';
 
+export function errorsFirst<Found extends Finding>(findings: readonly Found[]): Found[] {
+  return [...findings.filter(isError), ...findings.filter((finding) => !isError(finding))];
+}
+
 /** Collects the findings of one entry or key. */
 export class Report {
   readonly findings: Finding[] = [];
@@ -70,7 +86,7 @@ export class Report {
 }
 
 /** One line for a log, an Event or a refusal. */
-export function describeFinding({ object, key, line, message, fix }: Finding): string {
+export function describeFinding({ object, key, line, message, fix }: Omit<Finding, 'code'>): string {
   const place = object ?? [key, line && `line ${line}`].filter(Boolean).join(' ');
   return `${place && `${place}: `}${message}${fix ? ` (${fix})` : ''}`;
 }

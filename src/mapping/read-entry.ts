@@ -4,6 +4,7 @@ import type { MappingKey, Report } from './findings.ts';
 import { readGroups, readName } from './read-names.ts';
 import { readNodeEntry } from './read-node-entry.ts';
 import { readAccountID, readArn, readPrincipalID, readSsoSubject } from './read-subject.ts';
+import { warnOfRiskyNames } from './risky-names.ts';
 import { nodeRuleFor } from './templates.ts';
 import type { MapNode, Tree } from './tree.ts';
 
@@ -47,6 +48,7 @@ function readIdentityEntry(key: IdentityKey, map: MapNode, dialect: Dialect, rep
   if (username === undefined && !report.failed) {
     report.warn(map, 'no_username', 'the entry has no username, so the canonical ARN is used', 'add a username');
   }
+  warnOfRiskyNames(written ?? map, username, groups, report);
   const node = nodeRuleFor([username ?? '', ...groups]);
   return { key, ...who, principalID, username, groups, node, line: map.line, column: map.column };
 }

@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import { isInstanceID } from '../core/arn.ts';
 import { CacheStats } from '../core/cache-stats.ts';
 import type { Identity } from '../core/identity.ts';
 import type { Instance, NodeRule } from '../core/node.ts';
@@ -7,7 +6,7 @@ import { Denied, Unavailable } from '../core/reasons.ts';
 import { LATE, within } from '../platform/deadline.ts';
 import { accessFor, describeAccess, type LookupRoles } from './access.ts';
 import type { DescribeInstance } from './ec2.ts';
-import { faultOf } from './judge-instance.ts';
+import { faultOf, requireInstanceSession } from './judge-instance.ts';
 
 /** The caller's instance, if it meets the rule. `deadline` is a time on the `now` clock. */
 export type FindInstance = (identity: Identity, rule: NodeRule, deadline: number) => Promise<Instance>;
@@ -105,12 +104,7 @@ export function instanceFinder({
   }
 
   return async (identity, rule, deadline) => {
-    if (!isInstanceID(identity.sessionName)) {
-      throw new Denied(
-        'session_not_instance',
-        `the entry for ${identity.arn} is for nodes, but its session name is no instance id`,
-      );
-    }
+    requireInstanceSession(identity);
     const regions = rule.regions ?? [(await ownRegion()) ?? noRegion(identity)];
 
     for (const region of regions) {

@@ -1,7 +1,13 @@
+import { isInstanceID } from '../core/arn.ts';
 import type { Identity } from '../core/identity.ts';
 import type { Instance, Requirements } from '../core/node.ts';
 import { Denied, type DeniedReason } from '../core/reasons.ts';
 import { quote } from '../core/text.ts';
+
+export function requireInstanceSession({ arn, sessionName }: Identity): void {
+  if (isInstanceID(sessionName)) return;
+  throw new Denied('session_not_instance', `the entry for ${arn} is for nodes, but its session name is no instance id`);
+}
 
 /** Why this instance cannot stand for this caller, or undefined if it can. */
 export function faultOf(instance: Instance, identity: Identity, require: Requirements = {}): Denied | undefined {

@@ -18,6 +18,15 @@ export function readTextIfPresent(path: string, maxBytes = MAX_FILE_BYTES): stri
   }
 }
 
+export async function readStreamText(stream: NodeJS.ReadableStream): Promise<string> {
+  let text = '';
+  for await (const chunk of stream.setEncoding('utf8')) {
+    text += String(chunk);
+    if (text.length > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 1024 / 1024} MiB`);
+  }
+  return text;
+}
+
 /** Leaves either the old file or the whole new one, even if the process is killed or the disk is full. */
 export function writeAtomically(path: string, content: string, mode: number): void {
   const folder = dirname(path);

@@ -13,10 +13,16 @@ export interface HealthParts {
 
 export interface WebhookParts extends HealthParts {
   readonly review: (token: string) => Promise<Outcome>;
+  /** Answers an AdmissionReview. */
+  readonly admit: (body: unknown) => object;
+  /** As JSON. */
+  readonly status: () => string;
   readonly audit: Audit;
 }
 
 const MAX_REVIEW_BYTES = 64 * 1024;
+// Two versions of a ConfigMap of 1 MiB, with their annotations and escapes.
+const MAX_ADMISSION_BYTES = 8 * 1024 * 1024;
 
 /** What the plain HTTP port serves. */
 export function healthApp(parts: HealthParts): Express {
@@ -25,12 +31,12 @@ export function healthApp(parts: HealthParts): Express {
 
 /** What the TLS port serves. */
 export function webhookApp(parts: WebhookParts): Express {
-  const { review, audit, metrics } = parts;
+  const { review, admit, status, audit, metrics } = parts;
 
-  function refuse(request: Request, response: Response, status: number, problem: string): void {
+  function refuse(request: Request, response: Response, code: number, problem: string): void {
     audit.malformed(problem, request.socket.remoteAddress);
     metrics.reviewed('malformed', 0);
-    sendText(response, status, problem);
+    sendText(response, code, problem);
   }
 
   async function authenticate(request: Request, response: Response): Promise<void> {
@@ -53,6 +59,15 @@ export function webhookApp(parts: WebhookParts): Express {
   const app = bareApp();
   app.post('/authenticate', authenticate, refuseBody);
   app.all('/authenticate', (request, response) => refuse(request, response.set('allow', 'POST'), 405, 'use POST'));
+  app.post('/admit', async (request, response) => {
+    try {
+      sendJson(response, 200, JSON.stringify(admit(await readJsonBody(request, MAX_ADMISSION_BYTES))));
+    } catch (error) {
+      if (!(error instanceof BadBody)) throw error;
+      sendText(response, error.status, error.message);
+    }
+  });
+  app.get('/status', (_request, response) => sendJson(response, 200, status()));
   return addHealthRoutes(app, parts);
 }
 

@@ -6,6 +6,7 @@ import { uidOf } from './token-review.ts';
 export interface Audit {
   reviewed(outcome: Outcome, client: string | undefined, durationMs: number): void;
   malformed(problem: string, client: string | undefined): void;
+  readonly edited: (editor: string, refusal: string | undefined) => void;
   /** Writes the count of the lines left out so far. */
   summarise(): void;
 }
@@ -47,6 +48,13 @@ export function auditLog(log: Logger): Audit {
 
   return {
     summarise,
+    edited(editor, refusal) {
+      if (withinBudget('edit'))
+        log[refusal ? 'warn' : 'info'](
+          { editor: editor.slice(0, 256), refusal },
+          refusal ? 'edit refused' : 'edit admitted',
+        );
+    },
     malformed(problem, client) {
       if (withinBudget('malformed')) log.warn({ outcome: 'malformed', error: problem, client }, 'request refused');
     },

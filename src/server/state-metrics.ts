@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import { isError } from '../mapping/findings.ts';
+import type { BackendFinding } from '../guard/audit-mappings.ts';
 import type { BackendState } from '../sources/store.ts';
 import { scrapedMetric, type Sample } from './scraped-metric.ts';
 import { certificatesIn } from './tls/key-pair.ts';
@@ -7,6 +7,7 @@ import type { TlsMaterial } from './tls/material.ts';
 
 export interface ServerState {
   readonly backends: () => readonly BackendState[];
+  readonly findings: () => readonly BackendFinding[];
   readonly configErrors: () => number;
   readonly tls: () => TlsMaterial;
 }
@@ -16,6 +17,10 @@ export function addStateMetrics(registry: Registry, state: ServerState): void {
   const startedAt = Date.now();
 
   const gauge = scrapedMetric.bind(undefined, registry);
+  const countOf =
+    (wanted: BackendFinding['severity']) =>
+    ({ name }: BackendState) =>
+      state.findings().filter(({ backend, severity }) => backend === name && severity === wanted).length;
   const perBackend = (name: string, help: string, value: (backend: BackendState) => number): void =>
     gauge(name, help, ['backend'], () =>
       state.backends().map((backend) => [{ backend: backend.name }, value(backend)]),
@@ -37,16 +42,8 @@ export function addStateMetrics(registry: Registry, state: ServerState): void {
     'Entries in force that are a last good value.',
     ({ mappings }) => mappings?.lastGood.size ?? 0,
   );
-  perBackend(
-    'mapping_errors',
-    'Errors in the version loaded.',
-    ({ mappings }) => mappings?.findings.filter(isError).length ?? 0,
-  );
-  perBackend(
-    'mapping_warnings',
-    'Warnings in the version loaded.',
-    ({ mappings }) => mappings?.findings.filter((finding) => !isError(finding)).length ?? 0,
-  );
+  perBackend('mapping_errors', 'Errors in the version loaded.', countOf('error'));
+  perBackend('mapping_warnings', 'Warnings in the version loaded.', countOf('warning'));
   const isDynamicFile = ({ name }: BackendState): boolean => name === 'DynamicFile';
   gauge('dynamic_file_enabled', '1 while DynamicFile is one of the backends.', [], () => [
     [{}, Number(state.backends().some(isDynamicFile))],

@@ -8,17 +8,18 @@ import type { MappingStore } from './store.ts';
 export function followConfigMap(
   client: KubeClient,
   store: MappingStore,
-  onFailure: () => void,
+  observer: { seen(configMap: ConfigMap | undefined): void; failed(): void },
   signal: AbortSignal,
 ): void {
   const watcher: Watcher<ConfigMap> = {
     changed([configMap]) {
       const version = configMap?.metadata.resourceVersion ?? 'missing';
+      observer.seen(configMap);
       store.apply('EKSConfigMap', version, () => readConfigMapData(configMap?.data ?? {}));
     },
     synced: () => store.synced('EKSConfigMap'),
     failed(message) {
-      onFailure();
+      observer.failed();
       store.failed('EKSConfigMap', message);
     },
   };

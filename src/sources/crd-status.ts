@@ -1,25 +1,39 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parsePrincipalArn } from '../core/arn.ts';
-import { messageOf } from '../core/text.ts';
+import type { Scrub } from '../core/scrub.ts';
+import { messageOf, printable } from '../core/text.ts';
 import { KubeError, type KubeClient } from '../kube/client.ts';
-import { IDENTITY_MAPPINGS, type IdentityMapping } from '../kube/identity-mappings.ts';
+import { IDENTITY_MAPPINGS, type IdentityMapping, type ObjectCondition } from '../kube/identity-mappings.ts';
+import { errorsFirst, isError, type Finding } from '../mapping/findings.ts';
 import type { Logger } from '../platform/log.ts';
 
 const RETRY_MS = 10_000;
+const MAX_MESSAGE_LENGTH = 1024;
+// Valid entries that another entry keeps from ever deciding.
+const SHADOWED = new Set(['duplicate_entry', 'shadowed_entry']);
 
 /** Writes each IAMIdentityMapping's status, one at a time, and only where it differs. */
 export class StatusWriter {
   private queue: IdentityMapping[] = [];
+  private findings = new Map<string | undefined, Finding[]>();
+  /** By object: the opinion that we last saw stand, and the version that we last wrote. */
+  private settled = new Map<string, { opinion: string; written?: string }>();
   private writing = false;
   private lastError = '';
 
   constructor(
     private readonly client: KubeClient,
+    private readonly scrub: Scrub,
     private readonly log: Logger,
   ) {}
 
-  update(objects: readonly IdentityMapping[]): void {
+  update(objects: readonly IdentityMapping[], findings: readonly Finding[]): void {
     this.queue = [...objects];
+    this.findings = new Map();
+    for (const finding of errorsFirst(findings))
+      this.findings.set(finding.object, [...(this.findings.get(finding.object) ?? []), finding]);
+    const names = new Set(objects.map(({ metadata }) => metadata.name));
+    this.settled = new Map([...this.settled].filter(([name]) => names.has(name)));
     if (!this.writing) void this.drain();
   }
 
@@ -43,10 +57,47 @@ export class StatusWriter {
     this.writing = false;
   }
 
-  private async write({ metadata: { name, resourceVersion }, spec, status }: IdentityMapping): Promise<void> {
-    const canonicalARN = parsePrincipalArn(spec?.arn ?? '')?.canonical.toLowerCase() ?? '';
-    if ((status?.canonicalARN ?? '') === canonicalARN) return;
-    const patch = { metadata: { resourceVersion }, status: { canonicalARN } };
-    await this.client.request('PATCH', `${IDENTITY_MAPPINGS.path}/${encodeURIComponent(name)}/status`, patch);
+  private async write({
+    metadata: { name, uid, generation, resourceVersion },
+    spec,
+    status,
+  }: IdentityMapping): Promise<void> {
+    const canonicalARN = this.scrub(parsePrincipalArn(spec?.arn ?? '')?.canonical.toLowerCase() ?? '');
+    const wanted = this.conditionOf(this.findings.get(name) ?? [], generation);
+    const opinion = JSON.stringify([uid, canonicalARN, wanted]);
+    const others = status?.conditions?.filter(({ type }) => type !== wanted.type) ?? [];
+    const current = status?.conditions?.find(({ type }) => type === wanted.type);
+    const settled = this.settled.get(name);
+
+    // Replicas can differ, during a rollout for one. Each states an opinion once, so they cannot take turns for ever.
+    // And the Go tool's definition drops conditions, which must not make us write again either.
+    if (settled?.opinion === opinion && (current || settled.written === resourceVersion)) return;
+    const same = Object.entries(wanted).every(([field, value]) => current?.[field as keyof ObjectCondition] === value);
+    if (same && (status?.canonicalARN ?? '') === canonicalARN) return void this.settled.set(name, { opinion });
+
+    const lastTransitionTime =
+      current?.status === wanted.status ? current.lastTransitionTime : new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+    const patch = {
+      metadata: { resourceVersion },
+      status: { canonicalARN, conditions: [...others, { ...wanted, lastTransitionTime }] },
+    };
+    const { metadata } = await this.client.request<IdentityMapping>(
+      'PATCH',
+      `${IDENTITY_MAPPINGS.path}/${encodeURIComponent(name)}/status`,
+      patch,
+    );
+    this.settled.set(name, { opinion, written: metadata.resourceVersion });
+  }
+
+  private conditionOf(findings: readonly Finding[], observedGeneration: number | undefined): ObjectCondition {
+    const fault = findings.find((finding) => isError(finding) || SHADOWED.has(finding.code));
+    const text = findings.map(({ message, fix }) => (fix ? `${message} (${fix})` : message)).join('; ');
+    return {
+      type: 'Ready',
+      status: fault ? 'False' : 'True',
+      reason: (fault?.code ?? 'mapped').replace(/(?:^|_)(.)/g, (_all, letter: string) => letter.toUpperCase()),
+      message: printable(this.scrub(text)).slice(0, MAX_MESSAGE_LENGTH),
+      observedGeneration,
+    };
   }
 }

@@ -1,11 +1,13 @@
-import { isError, type Finding } from '../mapping/findings.ts';
+import { errorsFirst, type Finding } from '../mapping/findings.ts';
 import type { Logger } from '../platform/log.ts';
 
 const MAX_LOGGED = 100;
 
 export function logFindings(log: Logger, backend: string, findings: readonly Finding[]): void {
-  const errorsFirst = [...findings.filter(isError), ...findings.filter((finding) => !isError(finding))];
-  for (const { severity, code, key, object, line, column, message, fix } of errorsFirst.slice(0, MAX_LOGGED)) {
+  for (const { severity, code, key, object, line, column, message, fix } of errorsFirst(findings).slice(
+    0,
+    MAX_LOGGED,
+  )) {
     log[severity === 'error' ? 'error' : 'warn'](
       object ? { backend, code, object, fix } : { backend, code, key, line, column, fix },
       message,

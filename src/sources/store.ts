@@ -19,6 +19,7 @@ export interface BackendState extends Backend {
 interface StoreOptions {
   readonly dialectOf: (backend: BackendName) => Dialect;
   readonly snapshot: Pick<Snapshot, 'load' | 'save'>;
+  readonly onChange?: () => void;
   readonly log: Logger;
   readonly now: () => number;
 }
@@ -54,6 +55,7 @@ export class MappingStore {
     });
     this.saved = undefined;
     if (changed) this.save();
+    this.options.onChange?.();
   }
 
   /** In the order in which they are asked. */
@@ -77,6 +79,7 @@ export class MappingStore {
     this.update(name, { mappings, version, fromSnapshot: false });
     this.save();
     this.announce(name, version, mappings);
+    this.options.onChange?.();
     return mappings;
   }
 

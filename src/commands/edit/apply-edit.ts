@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { AWS_AUTH, CONFIRM_ANNOTATION } from '../../core/resources.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { ConfigMapData, Edit } from '../../guard/edit-data.ts';
-import { AWS_AUTH, AWS_AUTH_COLLECTION, getAwsAuth, type ConfigMap } from '../../kube/aws-auth.ts';
+import { AWS_AUTH_COLLECTION, getAwsAuth, type ConfigMap } from '../../kube/aws-auth.ts';
 import { KubeError, type KubeClient } from '../../kube/client.ts';
 import { jitteredBackoff } from '../../platform/deadline.ts';
 import { print, printError } from '../output.ts';
@@ -12,6 +13,7 @@ import { withCluster, type ClusterOptions } from '../with-cluster.ts';
 export interface EditOptions extends ClusterOptions {
   readonly prompt?: boolean;
   readonly dryRun?: boolean;
+  readonly confirm?: string;
 }
 
 const MAX_ATTEMPTS = 12;
@@ -27,7 +29,16 @@ export async function applyEdit(
     for (let attempt = 1; ; attempt++) {
       const current = (await getAwsAuth(cluster)) ?? ABSENT;
       const { data, warnings } = edit(current.data ?? {});
-      const edited = { apiVersion: 'v1', kind: 'ConfigMap', ...current, data };
+      const annotations = options.confirm
+        ? { ...current.metadata.annotations, [CONFIRM_ANNOTATION]: options.confirm }
+        : current.metadata.annotations;
+      const edited = {
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        ...current,
+        metadata: { ...current.metadata, annotations },
+        data,
+      };
       if (attempt === 1) {
         for (const warning of warnings) printError(`warning: ${warning}`);
         if (options.dryRun) return print(manifestOf(edited));

@@ -3,7 +3,8 @@ import { messageOf } from '../../core/text.ts';
 import { LookupCredentials } from '../../nodes/credentials.ts';
 import { ec2Describer } from '../../nodes/ec2.ts';
 import { instanceFinder, type FindInstance } from '../../nodes/find-instance.ts';
-import type { OpenPool } from '../../platform/aws-network.ts';
+import { LookupProbes } from '../../nodes/probes.ts';
+import { awsNetwork, type OpenPool } from '../../platform/aws-network.ts';
 import { ownRegion as findOwnRegion } from '../../platform/aws-region.ts';
 import type { Logger } from '../../platform/log.ts';
 import { sdkTransport } from '../../platform/sdk-transport.ts';
@@ -14,36 +15,46 @@ import { tokenVerifier, type VerifyToken } from '../../token/verify.ts';
 
 const SDK_CALL_TIMEOUT_MS = 3000;
 
-export function wireVerifier(settings: Settings, openPool: OpenPool, metrics: Metrics): VerifyToken {
+/** What the server adds. A command that runs once needs none of it. */
+interface Serving {
+  readonly openPool: OpenPool;
+  readonly metrics: Metrics;
+  readonly log: Logger;
+}
+
+export function wireVerifier(settings: Settings, serving?: Serving): VerifyToken {
   const { clusterID, partition } = settings;
+  const openPool = serving?.openPool ?? awsNetwork(process.env);
   return tokenVerifier({
     hosts: { partition, extraHosts: settings.extraSTSHosts },
-    askSts: withAdmission(stsClient({ clusterID, partition: partition.id, openPool, observer: metrics.sts })),
+    askSts: withAdmission(stsClient({ clusterID, partition: partition.id, openPool, observer: serving?.metrics.sts })),
     cacheTtlMs: settings.stsCacheTTL,
-    stats: metrics.caches.token,
+    stats: serving?.metrics.caches.token,
     now: Date.now,
   });
 }
 
-export function wireInstanceFinder(
+export function wireLookups(
   settings: Settings,
-  openPool: OpenPool,
-  metrics: Metrics,
-  log: Logger,
-): FindInstance {
-  const transport = sdkTransport(openPool(), SDK_CALL_TIMEOUT_MS);
+  serving?: Serving,
+): { findInstance: FindInstance; probes: LookupProbes } {
+  const transport = sdkTransport((serving?.openPool ?? awsNetwork(process.env))(), SDK_CALL_TIMEOUT_MS);
   const ownRegion = findOwnRegion();
   const describe = ec2Describer({
     credentials: new LookupCredentials({ transport, ownRegion, sourceARN: settings.sourceARN, now: Date.now }),
     transport,
     rate: { qps: settings.ec2DescribeInstancesQps, burst: settings.ec2DescribeInstancesBurst },
-    onCall: metrics.ec2Called,
+    onCall: () => serving?.metrics.ec2Called(),
     // Known nodes go on working, so without this report a broken role could go unseen for a day.
     onFailure(error) {
-      metrics.lookupFailed();
-      log.error({ error: messageOf(error) }, 'instance lookup failed');
+      serving?.metrics.lookupFailed();
+      serving?.log.error({ error: messageOf(error) }, 'instance lookup failed');
     },
   });
   const roles = { byAccount: settings.ec2DescribeInstancesRoles, serverWide: settings.ec2DescribeInstancesRoleARN };
-  return instanceFinder({ describe, roles, ownRegion, now: Date.now, stats: metrics.caches.instance });
+  const shared = { describe, roles, ownRegion, now: Date.now };
+  return {
+    findInstance: instanceFinder({ ...shared, stats: serving?.metrics.caches.instance }),
+    probes: new LookupProbes(shared),
+  };
 }

@@ -28,10 +28,7 @@ export function readTlsMaterial(settings: Settings): TlsMaterial {
   const clientFiles = [settings.clientCAFile, settings.requireClientCert && existsSync(issued) ? issued : undefined];
   return {
     serving: readKeyPair(paths),
-    // The top of a chain outlives a rotation of its leaf.
-    authority: pemOf(
-      settings.tlsCAFile ? readCertificates(settings.tlsCAFile) : readCertificates(paths.certPath).slice(-1),
-    ),
+    authority: readAuthority(settings),
     clientAuthorities: wantsClientCerts(settings)
       ? pemOf(clientFiles.flatMap((path) => (path ? readCertificates(path) : [])))
       : undefined,
@@ -48,3 +45,12 @@ export function issuedClient(settings: Settings): KeyPair | undefined {
 }
 
 const pemOf = (certificates: readonly { toString(): string }[]): string => certificates.join('');
+
+/** Without `tlsCAFile`, the top of the serving chain, which outlives a rotation of its leaf. */
+export function readAuthority(settings: Settings): string {
+  return pemOf(
+    settings.tlsCAFile
+      ? readCertificates(settings.tlsCAFile)
+      : readCertificates(servingPaths(settings).certPath).slice(-1),
+  );
+}

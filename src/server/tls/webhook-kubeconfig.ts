@@ -1,5 +1,6 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
+import { dirname, join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import type { Settings } from '../../config/schema.ts';
 import { messageOf } from '../../core/text.ts';
@@ -28,6 +29,39 @@ export function writeWebhookKubeconfig(settings: Settings, authority: string, cl
     'current-context': 'webhook',
   };
   writeForApiserver(settings.generateKubeconfig, kubeconfig, client ? 0o600 : 0o644);
+}
+
+/** Beside the webhook kubeconfig, where the apiserver can read them too. */
+export function admissionPaths({ generateKubeconfig }: Settings): { configuration: string; kubeconfig: string } {
+  const folder = dirname(generateKubeconfig);
+  return {
+    configuration: join(folder, 'admission-configuration.yaml'),
+    kubeconfig: join(folder, 'admission-kubeconfig.yaml'),
+  };
+}
+
+/** Without these, the apiserver shows an admission webhook no client certificate. `deployed` is where they will stand. */
+export function writeAdmissionFiles(settings: Settings, deployed: Settings, client: KeyPair | undefined): void {
+  const { configuration, kubeconfig } = admissionPaths(settings);
+  const apiVersion = 'apiserver.config.k8s.io/v1';
+  const webhooks = {
+    apiVersion,
+    kind: 'WebhookAdmissionConfiguration',
+    kubeConfigFile: resolve(admissionPaths(deployed).kubeconfig),
+  };
+  const users = [{ name: hostAndPort(settings), user: client ? kubeconfigUser(client) : {} }];
+  // Without a certificate of ours, the user is the operator's to fill in.
+  if (client || !existsSync(kubeconfig))
+    writeForApiserver(kubeconfig, { apiVersion: 'v1', kind: 'Config', users }, 0o600);
+  writeForApiserver(
+    configuration,
+    {
+      apiVersion,
+      kind: 'AdmissionConfiguration',
+      plugins: [{ name: 'ValidatingAdmissionWebhook', configuration: webhooks }],
+    },
+    0o644,
+  );
 }
 
 function kubeconfigUser({ cert, key }: KeyPair): object {

@@ -1,0 +1,51 @@
+import { printable } from '../../core/text.ts';
+import { findingsOf, type BackendFinding } from '../../guard/audit-mappings.ts';
+import type { Place } from '../../guard/locate.ts';
+import { isError } from '../../mapping/findings.ts';
+import { paint } from '../output.ts';
+import type { Loaded, PlacedFinding } from './load.ts';
+
+const MAX_SOURCE_WIDTH = 160;
+
+/** Every finding, with its place in its file, in reading order. */
+export function placedFindings(
+  { backends, limits, findings, locate }: Loaded,
+  further: readonly BackendFinding[] = [],
+): PlacedFinding[] {
+  const placed = [...findingsOf(backends, limits), ...further].map((finding) => ({
+    ...finding,
+    line: undefined,
+    column: undefined,
+    ...locate(finding.backend, finding),
+  }));
+  return [...findings, ...placed].sort((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
+}
+
+export function describePlace({ file, line, column }: Place, object?: string): string {
+  return line ? [file, line, column].filter(Boolean).join(':') : [file, object].filter(Boolean).join('/');
+}
+
+/** In the manner of a compiler, so that editors and CI logs link to the line. */
+export function showFinding(finding: PlacedFinding, stream: NodeJS.WriteStream): void {
+  const { severity, code, message, fix, source, sourceColumn = 1 } = finding;
+  const label = paint(isError(finding) ? 'red' : 'yellow', severity, stream);
+  const lines = [
+    `${paint('bold', describePlace(finding, finding.object), stream)}: ${label}: ${printable(message)} [${code}]`,
+  ];
+  if (source?.trim()) {
+    const start = sourceColumn > MAX_SOURCE_WIDTH ? sourceColumn - MAX_SOURCE_WIDTH / 2 : 0;
+    lines.push(
+      `    ${printable(source.slice(start, start + MAX_SOURCE_WIDTH))}`,
+      `    ${' '.repeat(printable(source.slice(start, sourceColumn - 1)).length)}^`,
+    );
+  }
+  if (fix) lines.push(`    fix: ${printable(fix)}`);
+  stream.write(`${lines.join('\n')}\n`);
+}
+
+/** For commands whose answer would mislead if part of the input was not read. True if there were errors. */
+export function showErrors(loaded: Loaded): boolean {
+  const errors = placedFindings(loaded).filter(isError);
+  for (const error of errors) showFinding(error, process.stderr);
+  return errors.length > 0;
+}

@@ -1,0 +1,54 @@
+import type { Invocation } from '../config/flags.ts';
+import { loadSettings } from '../config/load.ts';
+import { codeOf, messageOf } from '../core/text.ts';
+import { UserError } from '../core/user-error.ts';
+import { clusterClient } from '../kube/client.ts';
+import { loadKubeconfig } from '../kube/kubeconfig.ts';
+import { describeFinding } from '../mapping/findings.ts';
+import type { Condition, Status } from '../server/status.ts';
+import { paint, print, printJson, printTable } from './output.ts';
+
+/** Calls the server as the apiserver does, with the webhook kubeconfig, so that it works under mutual TLS too. */
+export async function status(
+  invocation: Invocation,
+  { server, output }: { server?: string; output?: string },
+): Promise<number> {
+  const files = [loadSettings(invocation, () => []).settings.generateKubeconfig];
+  const address = server ?? (await loadKubeconfig({ files })).getCurrentCluster()?.server ?? '';
+  if (!URL.canParse(address) || !address.startsWith('https:')) throw new UserError(`${address} is not an https URL`);
+  const master = new URL(address).origin;
+  const current = await clusterClient({ files, master })
+    .request<Status>('GET', '/status')
+    .catch((error: unknown) => {
+      throw error instanceof UserError
+        ? error
+        : new UserError(`cannot get the status from ${master}: ${messageOf(error) || codeOf(error)}`);
+    });
+
+  const conditions = current.backends.flatMap(({ name, conditions: own }) =>
+    own.map((condition) => ({ ...condition, owner: name })),
+  );
+  if (output === 'json') printJson(current);
+  else show(current, conditions);
+  const healthy =
+    current.ready && current.backends.every(({ syncError, servingLastGood }) => !syncError && !servingLastGood);
+  return healthy && conditions.every(({ severity }) => severity !== 'error') ? 0 : 1;
+}
+
+function show({ ready, backends }: Status, conditions: readonly (Condition & { owner: string })[]): void {
+  print(ready ? 'ready' : 'not ready');
+  printTable(
+    ['BACKEND', 'VERSION', 'LAST SYNC', 'ENTRIES', 'SERVING'],
+    backends.map(({ name, version, lastSync, entries, loaded, servingLastGood }) => {
+      const serving = servingLastGood ? 'last good values' : 'the source';
+      return [name, version ?? '', lastSync ?? 'never', `${entries}`, loaded ? serving : 'nothing yet'];
+    }),
+  );
+  for (const { name, syncError } of backends) if (syncError) print(`${name}: cannot read the source: ${syncError}`);
+  for (const { owner, reason, ...condition } of conditions) {
+    process.stdout.write(
+      `${paint(condition.severity === 'error' ? 'red' : 'yellow', condition.severity, process.stdout)}: `,
+    );
+    print(`${owner} ${describeFinding(condition)} [${reason}]`);
+  }
+}

@@ -1,0 +1,11 @@
+export const AWS_AUTH = { namespace: 'kube-system', name: 'aws-auth' } as const;
+
+export const IDENTITY_MAPPING = {
+  group: 'iamauthenticator.k8s.aws',
+  version: 'v1alpha1',
+  kind: 'IAMIdentityMapping',
+  plural: 'iamidentitymappings',
+} as const;
+
+/** On an edited object, the code that confirms an edit which the guard refused as risky. */
+export const CONFIRM_ANNOTATION = 'kube-iam-authenticator/confirm';

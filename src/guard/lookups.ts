@@ -1,0 +1,31 @@
+import { findingAbout, type Entry } from '../mapping/entry.ts';
+import type { Finding } from '../mapping/findings.ts';
+import type { Backend } from '../mapping/match.ts';
+import type { Lookup } from '../nodes/probes.ts';
+import { perEntry, type BackendFinding } from './audit-mappings.ts';
+import { allMatches } from './subjects.ts';
+
+function lookupOf({ node, arn }: Entry): Lookup[] {
+  const accountID = arn?.split(':')[4];
+  return node && accountID ? [{ rule: node, accountID }] : [];
+}
+
+export const lookupsOf = (backends: readonly Backend[]): Lookup[] =>
+  allMatches(backends).flatMap(({ entry }) => lookupOf(entry));
+
+export function lookupFindings(
+  backends: readonly Backend[],
+  problemOf: (lookup: Lookup) => string | undefined,
+  severity: Finding['severity'],
+): BackendFinding[] {
+  const fix = "check the lookup role's trust policy, its external id, and ec2:DescribeInstances";
+  return perEntry(backends, ({ entry }) =>
+    lookupOf(entry)
+      .map(problemOf)
+      .map((problem) =>
+        problem
+          ? findingAbout(entry, severity, 'lookup_failed', `nodes of ${entry.arn} cannot be looked up: ${problem}`, fix)
+          : undefined,
+      ),
+  );
+}

@@ -1,0 +1,125 @@
+import type { BackendName } from '../core/backends.ts';
+import type { User } from '../core/identity.ts';
+import { ReviewError } from '../core/reasons.ts';
+import { CONFIRM_ANNOTATION } from '../core/resources.ts';
+import type { Mappings } from '../mapping/compile.ts';
+import { describeFinding, errorsFirst, isError } from '../mapping/findings.ts';
+import type { Check } from '../mapping/grant.ts';
+import { match, type Backend } from '../mapping/match.ts';
+import { renderUser } from '../mapping/templates.ts';
+import { faultOf } from '../nodes/judge-instance.ts';
+import { accessDiff, describeChange } from './access-diff.ts';
+import { checksOf, findingsOf, type BackendFinding, type Limits } from './audit-mappings.ts';
+import type { Caller } from './recent-callers.ts';
+import { withMappings } from './subjects.ts';
+
+export interface ProposedEdit {
+  readonly backend: BackendName;
+  readonly before: Mappings;
+  readonly after: Mappings;
+  /** Keys that did not parse before the edit. What a repair brings to light in them is not new. */
+  readonly brokenBefore: readonly string[];
+  readonly editor: Caller | undefined;
+  /** A digest of exactly this edit. */
+  readonly code: string;
+  readonly confirmedWith: string | undefined;
+}
+
+export interface Surroundings {
+  readonly backends: readonly Backend[];
+  readonly limits: Limits;
+  readonly recentNodes: readonly Caller[];
+}
+
+export interface Verdict {
+  /** Undefined if the edit may land. */
+  readonly refusal: string | undefined;
+  readonly warnings: readonly string[];
+}
+
+const MAX_LISTED = 10;
+
+export function judgeEdit(edit: ProposedEdit, { backends, limits, recentNodes }: Surroundings): Verdict {
+  const before = withMappings(backends, edit.backend, edit.before);
+  const after = withMappings(backends, edit.backend, edit.after);
+  const findingsIn = (state: Backend[]): BackendFinding[] =>
+    findingsOf(state, limits).filter(({ backend }) => backend === edit.backend);
+
+  const old = findingsIn(before);
+  const findings = findingsIn(after);
+  const added = without(findings.filter(isError), old).filter(({ key = '' }) => !edit.brokenBefore.includes(key));
+  if (added.length > 0) return { refusal: listing('this edit adds errors', added.map(describeFinding)), warnings: [] };
+
+  const userOf = (state: Backend[], caller: Caller): User | undefined => decide(state, caller, checksOf(limits));
+  const losses = [
+    ...(edit.editor ? lossesOfEditor(userOf(before, edit.editor), userOf(after, edit.editor)) : []),
+    ...recentNodes
+      .filter((node) => isNode(userOf(before, node)) && !isNode(userOf(after, node)))
+      .map(({ identity }) => `it locks out nodes of ${identity.canonicalArn}, which signed in within the last hour`),
+  ];
+  const warnings = [
+    ...(backends.some(({ name }) => name === edit.backend)
+      ? []
+      : [`the server does not read ${edit.backend}: it is not in backendMode`]),
+    ...accessDiff(before, after).map(describeChange),
+    ...errorsFirst(findings).map((finding) => `${finding.severity}: ${describeFinding(finding)}`),
+  ];
+  if (losses.length === 0 || edit.confirmedWith === edit.code) return { refusal: undefined, warnings };
+  const confirm = `To go ahead, make the same edit with the annotation ${CONFIRM_ANNOTATION}=${edit.code}`;
+  return { refusal: `${listing('this edit needs confirming', losses)}\n${confirm}`, warnings };
+}
+
+/** Lines are left out of the comparison, since any edit moves them. */
+function without(findings: readonly BackendFinding[], old: readonly BackendFinding[]): BackendFinding[] {
+  const signature = ({ code, key, object, entry, message }: BackendFinding): string =>
+    JSON.stringify([code, object ?? key, entry, message]);
+  const left = new Map<string, number>();
+  for (const known of old.map(signature)) left.set(known, (left.get(known) ?? 0) + 1);
+  return findings.filter((finding) => {
+    const count = left.get(signature(finding)) ?? 0;
+    left.set(signature(finding), count - 1);
+    return count <= 0;
+  });
+}
+
+/** A review's own steps, with the instance that was seen last in place of a lookup. */
+function decide(
+  backends: readonly Backend[],
+  { identity, instance }: Caller,
+  checks: readonly Check[],
+): User | undefined {
+  try {
+    const found = match(backends, identity);
+    const { node } = found.entry;
+    if (
+      node &&
+      instance &&
+      (faultOf(instance, identity, node.require) || node.regions?.includes(instance.region) === false)
+    )
+      return undefined;
+    const user = renderUser(found.entry, identity, instance);
+    for (const check of checks) check({ ...found, identity, instance, user });
+    return user;
+  } catch (error) {
+    if (error instanceof ReviewError) return undefined;
+    throw error;
+  }
+}
+
+const isNode = (user: User | undefined): boolean =>
+  user?.username.startsWith('system:node:') === true && user.groups.includes('system:nodes');
+
+function lossesOfEditor(before: User | undefined, after: User | undefined): string[] {
+  if (!before) return [];
+  if (!after) return [`it takes away your own mapping (${before.username})`];
+  const groups = before.groups.filter((group) => !after.groups.includes(group));
+  return [
+    ...(groups.length > 0 ? [`it takes you out of ${groups.join(', ')}`] : []),
+    ...(after.username === before.username ? [] : [`it renames you from ${before.username} to ${after.username}`]),
+  ];
+}
+
+function listing(heading: string, lines: readonly string[]): string {
+  const more = lines.length > MAX_LISTED ? [`and ${lines.length - MAX_LISTED} more`] : [];
+  return [`${heading}:`, ...[...lines.slice(0, MAX_LISTED), ...more].map((line) => `  - ${line}`)].join('\n');
+}
