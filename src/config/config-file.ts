@@ -34,7 +34,7 @@ export function readConfigFile(text: string, { mayBeEmpty = false } = {}): Confi
   return root?.kind === 'map' ? readConfigTree(root, report) : unreadableConfig(report.findings);
 }
 
-export function readConfigTree(root: MapNode, report: Report): ConfigFile {
+function readConfigTree(root: MapNode, report: Report): ConfigFile {
   const values = new Map<string, Pair>();
   const isDotted = (pair: Pair): boolean => /^server\./i.test(pair.name);
   collect(

@@ -1,4 +1,4 @@
-import { readConfigTree, type ConfigFile } from '../config/config-file.ts';
+import { readConfigFile, type ConfigFile } from '../config/config-file.ts';
 import type { BackendName } from '../core/backends.ts';
 import { nearMiss } from '../core/near-miss.ts';
 import { quote } from '../core/text.ts';
@@ -6,7 +6,7 @@ import { AWS_AUTH, IDENTITY_MAPPING } from '../core/resources.ts';
 import { readConfigMapData, type MappingDocument } from '../mapping/document.ts';
 import { MAPPING_KEYS, Report, type Finding, type MappingKey } from '../mapping/findings.ts';
 import { readDynamicFile, readIdentityMappings } from '../mapping/read-sources.ts';
-import { readYamlDocuments } from '../mapping/read-yaml.ts';
+import { readYaml, readYamlDocuments } from '../mapping/read-yaml.ts';
 import { child, childText, describeKind, type Pair, type Tree } from '../mapping/tree.ts';
 
 /** One backend's source, found in a file or the cluster. */
@@ -34,6 +34,7 @@ export function readInput(file: string, text: string): Input {
   const ofKind = (kind: string): Tree[] => objects.filter((object) => childText(object, 'kind') === kind);
   const sources: Source[] = [];
 
+  for (const object of objects) reportMisspeltKind(object, report);
   const configMap = pickAwsAuth(ofKind('ConfigMap'), report);
   if (configMap) sources.push({ backend: 'EKSConfigMap', file, text, ...readManifestData(configMap, report) });
   const mappings = ofKind(IDENTITY_MAPPING.kind).map((object) => ({
@@ -46,8 +47,9 @@ export function readInput(file: string, text: string): Input {
   if (root?.kind !== 'map' || child(root, 'kind')) return { sources, findings: report.findings };
   const has = (names: readonly string[]): boolean =>
     root.pairs.some(({ name }) => nearMiss(name.split('.')[0] ?? '', names));
+  // Read again as the server does, which takes the first document only.
   if (has(['server', 'clusterID'])) {
-    const config = readConfigTree(root, new Report());
+    const config = readConfigFile(text);
     return {
       sources: [...sources, { backend: 'MountedFile', file, text, document: config.mappings }],
       config,
@@ -55,7 +57,8 @@ export function readInput(file: string, text: string): Input {
     };
   }
   if (has([...MAPPING_KEYS, 'Version']) || root.pairs.length === 0) {
-    sources.push({ backend: 'DynamicFile', file, text, document: readDynamicFile(root, new Report()) });
+    const own = new Report();
+    sources.push({ backend: 'DynamicFile', file, text, document: readDynamicFile(readYaml(text, own), own) });
   }
   return { sources, findings: report.findings };
 }
@@ -65,6 +68,14 @@ const nameOf = (object: Tree): string | undefined => childText(child(object, 'me
 function unwrapList(document: Tree): readonly Tree[] {
   const items = childText(document, 'kind')?.endsWith('List') ? child(document, 'items') : undefined;
   return items?.kind === 'list' ? items.items : [document];
+}
+
+function reportMisspeltKind(object: Tree, report: Report): void {
+  const kind = childText(object, 'kind') ?? '';
+  const kinds = [IDENTITY_MAPPING.kind, ...(nameOf(object) === AWS_AUTH.name ? ['ConfigMap'] : [])];
+  const meant = nearMiss(kind.normalize('NFKC'), kinds);
+  if (meant && meant !== kind)
+    report.error(child(object, 'kind'), 'invalid_value', `there is no kind ${quote(kind)}`, `did you mean ${meant}?`);
 }
 
 function pickAwsAuth(configMaps: readonly Tree[], report: Report): Tree | undefined {

@@ -1,10 +1,9 @@
 import type { Invocation } from '../../config/flags.ts';
 import { UserError } from '../../core/user-error.ts';
 import { accessDiff, describeChange } from '../../guard/access-diff.ts';
-import { isError } from '../../mapping/findings.ts';
 import { paint, print, printJson } from '../output.ts';
-import { loadMappings, type InputOptions, type Loaded } from './load.ts';
-import { showErrors, showFinding } from './show-findings.ts';
+import { loadMappings, type InputOptions } from './load.ts';
+import { readable, showErrors } from './show-findings.ts';
 
 export interface DiffOptions extends InputOptions {
   readonly exitCode?: boolean;
@@ -34,15 +33,7 @@ export async function diff(invocation: Invocation, options: DiffOptions, args: r
     const [mark, colour] = MARKS[change.change];
     process.stdout.write(`${paint(colour, `${mark} ${describeChange(change)}`, process.stdout)}\n`);
   }
+  // What OLD could not read looks like a gain, but a repair must not fail for it.
+  showErrors(before);
   return showErrors(after) || (options.exitCode && changes.length > 0) ? 1 : 0;
-}
-
-/** A file that does not parse at all must not pass for one that maps nobody. */
-function readable(loaded: Loaded): Loaded {
-  const fault = loaded.findings.find(
-    (finding) => isError(finding) && ['yaml_syntax', 'input_too_large'].includes(finding.code),
-  );
-  if (!fault) return loaded;
-  showFinding(fault, process.stderr);
-  throw new UserError(`cannot compare, because ${fault.file} does not parse`);
 }

@@ -8,7 +8,7 @@ import { review, type Steps } from '../../review.ts';
 import { TOKEN_PREFIX } from '../../token/format.ts';
 import { printJson, printTable } from '../output.ts';
 import { loadMappings, type InputOptions, type Loaded } from './load.ts';
-import { describePlace, showFinding } from './show-findings.ts';
+import { describePlace, readable, showFinding } from './show-findings.ts';
 
 export interface ExplainOptions extends InputOptions {
   readonly live?: boolean;
@@ -18,7 +18,7 @@ const EXIT_CODES = { allowed: 0, denied: 1, unavailable: 2 };
 
 /** Runs the server's own review. Only a token is sent to STS, and only --live asks EC2. */
 export async function explain(invocation: Invocation, options: ExplainOptions, written: string): Promise<number> {
-  const loaded = await loadMappings(invocation, options);
+  const loaded = readable(await loadMappings(invocation, options));
   const caller = written.trim();
   const notes: string[] = [];
   const outcome = await review(caller.startsWith(TOKEN_PREFIX) ? caller : TOKEN_PREFIX, {

@@ -1,4 +1,5 @@
 import { printable } from '../../core/text.ts';
+import { UserError } from '../../core/user-error.ts';
 import { findingsOf, type BackendFinding } from '../../guard/audit-mappings.ts';
 import type { Place } from '../../guard/locate.ts';
 import { isError } from '../../mapping/findings.ts';
@@ -48,4 +49,14 @@ export function showErrors(loaded: Loaded): boolean {
   const errors = placedFindings(loaded).filter(isError);
   for (const error of errors) showFinding(error, process.stderr);
   return errors.length > 0;
+}
+
+/** A file that does not parse at all must not pass for one that maps nobody. */
+export function readable(loaded: Loaded): Loaded {
+  const fault = loaded.findings.find(
+    (finding) => isError(finding) && ['yaml_syntax', 'input_too_large'].includes(finding.code),
+  );
+  if (!fault) return loaded;
+  showFinding(fault, process.stderr);
+  throw new UserError(`cannot answer, because ${fault.file} does not parse`);
 }

@@ -1,0 +1,78 @@
+import { stringify } from 'yaml';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { runCli } from '../support/run-cli.ts';
+import { HOME_ACCOUNT, NODE_ACCOUNT, startAccounts } from './support/accounts.ts';
+import { awsAuth } from './support/cluster.ts';
+import { createControlPlane } from './support/control-plane.ts';
+import { certificateUser } from './support/kubeconfig.ts';
+import { mayWatchAwsAuth } from './support/rbac.ts';
+
+const user = (name, groups) => ({ userarn: `arn:aws:iam::${HOME_ACCOUNT}:user/${name}`, username: name, groups });
+
+let plane, accounts, data;
+beforeAll(async () => {
+  [plane, accounts] = await Promise.all([createControlPlane(), startAccounts()]);
+  await plane.startApiserver();
+  const node = (name, lookup) => ({
+    roleARN: `arn:aws:iam::${NODE_ACCOUNT}:role/${name}`,
+    ec2DescribeInstancesRoleARN: accounts.aws.addRole({ account: NODE_ACCOUNT, name: `${name}-lookup`, ...lookup }).arn,
+  });
+  data = {
+    mapNodes: [accounts.nodeEntry, node('closed', {}), node('blind', { trusts: [HOME_ACCOUNT], mayDescribe: false })],
+    mapUsers: [user('member', ['readers']), user('reader', []), user('lost', ['raeders'])],
+  };
+  await plane.admin.apply(
+    awsAuth(data),
+    ...mayWatchAwsAuth({ kind: 'Group', name: 'readers' }),
+    ...mayWatchAwsAuth({ kind: 'User', name: 'reader' }),
+  );
+});
+afterAll(() => Promise.all([plane?.stop(), accounts?.aws.close()]));
+
+async function cli(args, { kubeconfig = plane.admin.kubeconfig, input } = {}) {
+  const result = await runCli([...args, '--kubeconfig', kubeconfig, '-o', 'json'], { env: accounts.serverEnv, input });
+  return { ...result, ...(result.stdout && JSON.parse(result.stdout)) };
+}
+
+test('validate without --live finds nothing, and does not call AWS', async () => {
+  expect(await cli(['validate', '--strict'])).toMatchObject({ code: 0, findings: [] });
+  expect(accounts.aws.count('AssumeRole')).toBe(0);
+});
+
+test('validate --live finds broken lookup roles and names that nothing binds', async () => {
+  const { code, findings } = await cli(['validate', '--live', '--strict']);
+  const about = (found, text) => ({ code: found, message: expect.stringContaining(text) });
+  expect(findings).toMatchObject([
+    { ...about('lookup_failed', 'role/closed'), file: 'kube-system/aws-auth mapNodes', line: 3 },
+    about('lookup_failed', 'role/blind'),
+    about('unbound_group', 'raeders'),
+    about('unbound_user', 'lost'),
+  ]);
+  expect(code).toBe(1);
+});
+
+test('explain --live looks the instance up', async () => {
+  const worker = await accounts.launchWorker();
+  expect(await cli(['explain', worker.credentials.arn, '--live'])).toMatchObject({
+    code: 0,
+    user: { username: expect.stringMatching(/^system:node:ip-/) },
+    entry: { backend: 'EKSConfigMap', key: 'mapNodes', line: 1 },
+  });
+});
+
+test('diff compares the cluster with one file', async () => {
+  const input = stringify(awsAuth({ ...data, mapUsers: data.mapUsers.slice(1) }));
+  const changes = [{ change: 'loses', subject: data.mapUsers[0].userarn }];
+  expect(await cli(['diff', '-'], { input })).toMatchObject({ code: 0, changes });
+});
+
+test('list shows what is in the cluster', async () => {
+  const { code, mappings } = await cli(['list']);
+  expect([code, mappings.length]).toEqual([0, 6]);
+});
+
+test('someone who may not read the ConfigMap gets exit code 2, not an empty answer', async () => {
+  const kubeconfig = plane.kubeconfigFor(certificateUser(await plane.ca.issueClient('stranger')));
+  const stderr = expect.stringContaining('forbidden');
+  expect(await cli(['validate'], { kubeconfig })).toMatchObject({ code: 2, stdout: '', stderr });
+});
