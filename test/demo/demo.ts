@@ -3,6 +3,7 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { styleText } from 'node:util';
 import { startAws } from '../support/aws/stand-in.ts';
+import { untilProbed } from '../support/probes.ts';
 import { configText, runServer, tokenReview } from '../support/run-server.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { makeToken } from '../support/token.ts';
@@ -29,6 +30,8 @@ server.process.on('exit', (code) => {
 });
 
 console.log(`\nkube-iam-authenticator is running on port ${server.port}, beside a stand-in for AWS.`);
+await untilProbed(aws, 2);
+console.log(`It has tried its lookups out: ${aws.calls().map(describeCall).join(', ')}.`);
 for (const caller of callers) await introduce(caller);
 
 // A token lasts 15 minutes, so the files that curl sends are kept fresh.

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { isProbe, untilProbed } from '../support/probes.ts';
 import { account, expectDenied, expectUnavailable, region, startWorld } from './fixture.ts';
 
 const { aws, serve } = await startWorld();
@@ -20,10 +21,23 @@ const fleets = Array.from({ length: 20 }, (_, n) => {
     },
   };
 });
+const mapNodes = fleets.map(({ entry }) => entry);
+// These fail from the start, or the probe would leave the server holding their credentials.
+const unassumable = [
+  ['hang', 'lookup_credentials_failed'],
+  ['throttle', 'sts_throttled'],
+  ['5xx', 'lookup_credentials_failed'],
+  ['drop', 'lookup_credentials_failed'],
+  ['webPage', 'lookup_credentials_failed'],
+].map(([fault, reason]) => {
+  const fleet = fleets.pop();
+  return [fault, reason, fleet, fleet.fail('AssumeRole', fault)];
+});
 const server = await serve(
-  { mapNodes: fleets.map(({ entry }) => entry) },
+  { mapNodes },
   { env: { ...credentialsEnv(aws.addUser({ account, name: 'server' })), AWS_REGION: region } },
 );
+await untilProbed(aws, fleets.length);
 const expectJoins = async ({ credentials, name }, token) =>
   expect((await server.login(credentials, token)).body).toMatchObject({ status: { user: { username: name } } });
 
@@ -45,21 +59,16 @@ test.concurrent.each([
   await expectJoins(fresh);
 });
 
-test.concurrent.each([
-  ['hang', 'lookup_credentials_failed'],
-  ['throttle', 'sts_throttled'],
-  ['5xx', 'lookup_credentials_failed'],
-  ['drop', 'lookup_credentials_failed'],
-  ['webPage', 'lookup_credentials_failed'],
-])('under the AssumeRole fault %s, a new node gets %s', async (fault, reason) => {
-  const fleet = fleets.pop();
-  const node = fleet.launch();
-  const recover = fleet.fail('AssumeRole', fault);
-  expectUnavailable(await server.login(node.credentials), reason);
-  expect(fleet.calls('DescribeInstances')).toEqual([]);
-  recover();
-  await expectJoins(node);
-});
+test.concurrent.each(unassumable)(
+  'under the AssumeRole fault %s, a new node gets %s',
+  async (_fault, reason, fleet, recover) => {
+    const node = fleet.launch();
+    expectUnavailable(await server.login(node.credentials), reason);
+    expect(fleet.calls('DescribeInstances')).toEqual([]);
+    recover();
+    await expectJoins(node);
+  },
+);
 
 test.concurrent('assumed credentials that end early are replaced within the review', async () => {
   const fleet = fleets.pop();
@@ -83,5 +92,5 @@ test.concurrent('concurrent reviews of one instance make one lookup', async () =
   const fleet = fleets.pop();
   const node = fleet.launch();
   await Promise.all(Array.from({ length: 20 }, (_, nonce) => expectJoins(node, { nonce })));
-  expect(fleet.calls('DescribeInstances')).toHaveLength(1);
+  expect(fleet.calls('DescribeInstances').filter((call) => !isProbe(call))).toHaveLength(1);
 });

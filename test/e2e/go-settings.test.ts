@@ -1,12 +1,12 @@
-import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { runCli } from '../support/run-cli.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { account, expectDenied, region, startWorld } from './fixture.ts';
+import { account, clusterID, expectDenied, region, startWorld } from './fixture.ts';
 
 const { aws, serve } = await startWorld();
 const kim = aws.addUser({ account, name: 'kim' });
@@ -108,10 +108,13 @@ test('sourceARN is signed into the AssumeRole of a lookup', async () => {
   });
 });
 
-test("the migration page's search finds the entries that come alive, and no ordinary one", async () => {
-  const page = readFileSync(join(import.meta.dirname, '../../docs/migration.md'), 'utf8');
-  const pattern = /^wakes='(.+)'$/m.exec(page)[1];
-  const count = (input) => execFileSync('sh', ['-c', 'grep -Eic "$0" || true', pattern], { input, encoding: 'utf8' });
+test('validate finds the entries that come alive, and no ordinary one', async () => {
+  async function found(input) {
+    const { stdout } = await runCli(['validate', '-f', '-', '-o', 'json'], { input });
+    return JSON.parse(stdout)
+      .findings.filter(({ code }) => code === 'dead_under_go_tool')
+      .map(({ message }) => message);
+  }
   const runner = aws.addRole({ account, name: 'runner', path: '/ci/' });
   const viewer = aws.addRole({ account, name: 'AWSReservedSSO_View_00112233aabbccdd' });
   const waking = [
@@ -128,10 +131,12 @@ test("the migration page's search finds the entries that come alive, and no ordi
     JSON.stringify,
     (value) => JSON.stringify(value, undefined, 2).replaceAll('/', '\\/'),
   ];
-  for (const write of forms) {
-    const found = [...waking.map((entry) => [entry]), { mapNodes: [] }, ordinary].map((value) => +count(write(value)));
-    expect(found).toEqual([1, 1, 1, 0]);
-  }
+  const config = { clusterID, server: { mapRoles: [...waking, ordinary[0]], mapUsers: [ordinary[1]] } };
+  for (const write of forms)
+    expect(await found(write(config))).toEqual([
+      expect.stringContaining('with a path'),
+      expect.stringContaining('sso'),
+    ]);
 
   const server = await serve({ mapRoles: waking });
   const names = [runner, viewer].map(({ arn }) => server.usernameOf(aws.session(arn, 'kim')));

@@ -2,7 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { isProbe } from '../support/probes.ts';
 import { scratchDir } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
 import { account, expectDenied, expectUnavailable, region, startWorld } from './fixture.ts';
 
 const { aws, serve } = await startWorld();
@@ -20,7 +22,7 @@ function launch(role) {
 async function expectLookupBy(server, role, lookupRole) {
   const node = launch(role);
   expect((await server.login(node.credentials)).body).toMatchObject({ status: { user: { username: node.name } } });
-  const { caller, region: calledRegion } = aws.calls('DescribeInstances').at(-1);
+  const { caller, region: calledRegion } = aws.calls('DescribeInstances').findLast((call) => !isProbe(call));
   expect([caller.role.arn, calledRegion]).toEqual([lookupRole.arn, region]);
 }
 
@@ -49,11 +51,14 @@ describe('with lookup roles', async () => {
     },
     { env: onInstance },
   );
+  await until(async () => (await server.get('/status', { tls: true })).text.includes('lookup_failed'));
+  const assumedAtLoad = aws.calls('AssumeRole').map(({ params }) => params.RoleArn);
 
   test("the entry's role comes first, and is assumed once", async () => {
     await expectLookupBy(server, withOwn, entryRole);
     await expectLookupBy(server, withOwn, entryRole);
-    expect(aws.count('AssumeRole')).toBe(1);
+    expect(assumedAtLoad.filter((arn) => arn === entryRole.arn)).toHaveLength(1);
+    expect(aws.count('AssumeRole')).toBe(0);
   });
 
   test("then the account's role", () => expectLookupBy(server, withNone, accountRole));

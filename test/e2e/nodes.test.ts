@@ -1,5 +1,6 @@
 import { beforeEach, expect, test } from 'vitest';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { untilProbed } from '../support/probes.ts';
 import { until } from '../support/until.ts';
 import { account, expectDenied, region, startWorld } from './fixture.ts';
 
@@ -34,6 +35,7 @@ const server = await serve(
   },
   { env: { ...credentialsEnv(aws.addUser({ account, name: 'server' })), AWS_REGION: region } },
 );
+await untilProbed(aws, 2);
 
 function launch(role, facts) {
   const instance = aws.addInstance({ account, region, ...facts });

@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { untilProbed } from '../support/probes.ts';
 import { makeToken, tamper, urlOfToken } from '../support/token.ts';
 import { until } from '../support/until.ts';
 import { account, clusterID, region, startWorld } from './fixture.ts';
@@ -14,14 +15,17 @@ const stranger = aws.session(aws.addRole({ account, name: 'stranger' }).arn, 'vi
 describe.each(['json', 'text'])('with the most verbose %s log', (format) => {
   const tokens = [];
   const replies = [];
-  let server;
+  let server, callsAtLoad;
   const reviewLines = () => server.output().match(/^.*access (granted|denied|unavailable).*$/gm) ?? [];
 
   beforeAll(async () => {
+    aws.resetCounts();
     server = await serve(
       { mapNodes: [{ roleARN: worker.arn }] },
       { env: { ...credentialsEnv(own), AWS_REGION: region }, args: ['--log-format', format, '-v', 'trace'] },
     );
+    await untilProbed(aws);
+    callsAtLoad = await server.metric('aws_iam_authenticator_ec2_describe_instances_calls_total');
     const tokenOf = (credentials, nonce) => makeToken(credentials, { clusterID, region, nonce });
     const review = async (token, fault) => {
       if (fault) aws.fail('GetCallerIdentity', fault);
@@ -86,7 +90,7 @@ describe.each(['json', 'text'])('with the most verbose %s log', (format) => {
     expect(await metric('sts_responses_total', { ResponseCode: 403, StsRegion: region })).toBe(1);
     expect(await metric('sts_throttling_total', { StsRegion: region })).toBeGreaterThan(0);
     expect(await metric('sts_connection_failures_total', { StsRegion: region })).toBeGreaterThan(0);
-    expect(await metric('ec2_describe_instances_calls_total')).toBe(1);
+    expect(await metric('ec2_describe_instances_calls_total')).toBe(callsAtLoad + 1);
     expect(await server.metrics()).toContain('aws_iam_authenticator_configmap_watch_failures_total');
   });
 });

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { untilProbed } from '../support/probes.ts';
 import { account, expectDenied, expectUnavailable, region, startWorld } from './fixture.ts';
 
 const { aws, serve } = await startWorld();
@@ -28,8 +29,13 @@ test.each([
   ['https_proxy in lower case', { HTTPS_PROXY: undefined, https_proxy: aws.env.HTTPS_PROXY }],
 ])('every call to AWS works with %s', async (_name, env) => {
   const server = await serveWith(env);
+  await untilProbed(aws);
   expect(await server.usernameOf(node)).toBe(nodeName);
-  expect(aws.calls().map((call) => call.action)).toEqual(['GetCallerIdentity', 'AssumeRole', 'DescribeInstances']);
+  const [probe, review] = [
+    ['AssumeRole', 'DescribeInstances'],
+    ['GetCallerIdentity', 'DescribeInstances'],
+  ];
+  expect(aws.calls().map((call) => call.action)).toEqual([...probe, ...review]);
 });
 
 test("the proxy's password goes to the proxy alone", async () => {
@@ -54,8 +60,9 @@ test.each([
   ['example.com', true],
 ])('with NO_PROXY=%s, a call to localhost is tunnelled: %s', async (NO_PROXY, tunnelled) => {
   const server = await serveWith({ NO_PROXY, AWS_ENDPOINT_URL_EC2: aws.directURL });
+  await untilProbed(aws);
   expect(await server.usernameOf(node)).toBe(nodeName);
-  expect(aws.calls('DescribeInstances')).toMatchObject([{ host: 'localhost' }]);
+  expect(aws.calls('DescribeInstances')).toMatchObject([{ host: 'localhost' }, { host: 'localhost' }]);
   expect(aws.tunnels.some(({ host }) => host === 'localhost')).toBe(tunnelled);
 });
 

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { PREFIX } from '../../src/server/scraped-metric.ts';
 import { credentialsEnv } from '../support/aws/stand-in.ts';
+import { untilProbed } from '../support/probes.ts';
 import { makeToken } from '../support/token.ts';
 import { until } from '../support/until.ts';
 import { account, clusterID, region, startWorld } from './fixture.ts';
@@ -13,6 +14,7 @@ const [alice, bob, own] = ['alice', 'bob', 'server'].map((name) => aws.addUser({
 const worker = aws.addRole({ account, name: 'worker' });
 const settings = { mapUsers: [{ userARN: alice.arn, username: 'alice' }], mapNodes: [{ roleARN: worker.arn }] };
 const server = await serve(settings, { env: { ...credentialsEnv(own), AWS_REGION: region } });
+await untilProbed(aws);
 const edit = (change) => server.writeConfig({ clusterID, server: { ...settings, ...change } });
 
 /** Waits until each series, written as /metrics writes it, has its value. An absent series is not zero. */

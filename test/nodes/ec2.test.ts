@@ -79,7 +79,7 @@ test('assumed credentials are renewed before they end, without holding a lookup 
 });
 
 function describerAt(rate) {
-  const transport = sdkTransport(() => pool, 3000);
+  const transport = sdkTransport(pool, 3000);
   const credentials = new LookupCredentials({ transport, ownRegion: async () => region, now: aws.clock.now });
   return ec2Describer({ credentials, transport, rate, onCall() {}, onFailure() {} });
 }
@@ -110,7 +110,7 @@ test('calls by id obey the rate limit, and an outage that uses it up is not repo
 
 test('while AssumeRole fails, assumed credentials serve until they end', async () => {
   const later = { ms: 0 };
-  const transport = sdkTransport(() => pool, 3000);
+  const transport = sdkTransport(pool, 3000);
   const credentials = new LookupCredentials({
     transport,
     ownRegion: async () => region,
