@@ -8,6 +8,10 @@ rules:
     resources: [configmaps]
     resourceNames: [aws-auth]
     verbs: [list, watch]
+  # For the warnings that `kubectl describe` shows on aws-auth.
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
 ---
 # For the CRD backend. The server can report on a mapping, but cannot make or change one.
 apiVersion: rbac.authorization.k8s.io/v1

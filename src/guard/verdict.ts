@@ -23,6 +23,7 @@ export interface ProposedEdit {
   /** A digest of exactly this edit. */
   readonly code: string;
   readonly confirmedWith: string | undefined;
+  readonly isDeletion: boolean;
 }
 
 export interface Surroundings {
@@ -62,10 +63,14 @@ export function judgeEdit(edit: ProposedEdit, { backends, limits, recentNodes }:
       ? []
       : [`the server does not read ${edit.backend}: it is not in backendMode`]),
     ...accessDiff(before, after).map(describeChange),
-    ...errorsFirst(findings).map((finding) => `${finding.severity}: ${describeFinding(finding)}`),
+    // kubectl puts "Warning:" before each.
+    ...errorsFirst(findings).map((finding) => `${isError(finding) ? 'error: ' : ''}${describeFinding(finding)}`),
   ];
   if (losses.length === 0 || edit.confirmedWith === edit.code) return { refusal: undefined, warnings };
-  const confirm = `To go ahead, make the same edit with the annotation ${CONFIRM_ANNOTATION}=${edit.code}`;
+  const annotation = `${CONFIRM_ANNOTATION}=${edit.code}`;
+  const confirm = edit.isDeletion
+    ? `To go ahead, give the object the annotation ${annotation} and delete it again`
+    : `To go ahead, make the same edit with the annotation ${annotation}`;
   return { refusal: `${listing('this edit needs confirming', losses)}\n${confirm}`, warnings };
 }
 
@@ -75,11 +80,13 @@ function without(findings: readonly BackendFinding[], old: readonly BackendFindi
     JSON.stringify([code, object ?? key, entry, message]);
   const left = new Map<string, number>();
   for (const known of old.map(signature)) left.set(known, (left.get(known) ?? 0) + 1);
-  return findings.filter((finding) => {
+  const isOld = (finding: BackendFinding): boolean => {
     const count = left.get(signature(finding)) ?? 0;
     left.set(signature(finding), count - 1);
-    return count <= 0;
-  });
+    return count > 0;
+  };
+  // Mending an ARN gives a name to the entry's other errors, which are no newer for that.
+  return findings.filter((finding) => !isOld(finding) && !isOld({ ...finding, entry: undefined }));
 }
 
 /** A review's own steps, with the instance that was seen last in place of a lookup. */

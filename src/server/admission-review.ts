@@ -98,6 +98,7 @@ function verdictOn(request: Request, parts: GuardParts): Verdict {
     ),
     editor: editorOf(request, parts.recent),
     code: digestOf(request),
+    isDeletion: !request.object,
     // A deletion has no new object, so its confirmation goes on the old one first.
     confirmedWith: (request.object ?? request.oldObject)?.metadata.annotations?.[CONFIRM_ANNOTATION],
   };

@@ -1,11 +1,10 @@
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { runServer } from '../support/run-server.ts';
 import { makeToken } from '../support/token.ts';
 import { CLUSTER_ID, startAccounts } from './support/accounts.ts';
+import { identityMapping, installShipped } from './support/cluster.ts';
 import { createControlPlane } from './support/control-plane.ts';
 import { certificateUser } from './support/kubeconfig.ts';
-import { checkout } from './support/shipped.ts';
 
 const NAME = 'kube-iam-authenticator';
 const KIND = 'iamidentitymapping';
@@ -13,20 +12,10 @@ const PATIENCE = { timeout: 20_000, interval: 200 };
 let accounts, plane;
 const servers = [];
 
-const mapping = (name, spec) => ({
-  apiVersion: 'iamauthenticator.k8s.aws/v1alpha1',
-  kind: 'IAMIdentityMapping',
-  metadata: { name },
-  spec,
-});
-
 beforeAll(async () => {
   [accounts, plane] = await Promise.all([startAccounts(), createControlPlane()]);
   await plane.startApiserver();
-  await plane.admin.run(['apply', '-k', join(checkout, 'deploy')]);
-  for (const file of ['crd.yaml', 'static-pod/binding.yaml'])
-    await plane.admin.run(['apply', '-f', join(checkout, 'deploy', file)]);
-  await plane.admin.run(['wait', '--for=condition=Established', 'crd', '--all']);
+  await installShipped(plane);
 });
 afterAll(() => Promise.all([...servers.map((server) => server.stop('SIGKILL')), plane?.stop(), accounts?.aws.close()]));
 
@@ -48,7 +37,7 @@ test.for([
   const user = accounts.addUser(`Kim-${name}`);
   const username = async () =>
     (await server.review(makeToken(user, { clusterID: CLUSTER_ID }))).body.status.user?.username ?? null;
-  const set = (username) => plane.admin.apply(mapping(name, { arn: user.arn, username, groups: ['viewers'] }));
+  const set = (username) => plane.admin.apply(identityMapping(name, { arn: user.arn, username, groups: ['viewers'] }));
 
   await set('first');
   await expect.poll(username, PATIENCE).toBe('first');
@@ -69,11 +58,11 @@ test.for([
 });
 
 test('the definition needs an ARN', async () => {
-  await expect(plane.admin.create(mapping('bare', { username: 'x' }))).rejects.toThrow('spec.arn: Required');
+  await expect(plane.admin.create(identityMapping('bare', { username: 'x' }))).rejects.toThrow('spec.arn: Required');
 });
 
 test('kubectl shows the Ready condition', async () => {
-  await plane.admin.create(mapping('shown', { arn: 'nonsense', username: 'x' }));
+  await plane.admin.create(identityMapping('shown', { arn: 'nonsense', username: 'x' }));
   const ready = { type: 'Ready', status: 'False', reason: 'Invalid', message: '' };
   const status = { conditions: [{ ...ready, lastTransitionTime: '2025-01-01T00:00:00Z' }] };
 

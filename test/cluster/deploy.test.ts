@@ -141,7 +141,10 @@ describe('kubectl apply -k deploy', () => {
   test.for([
     [
       'kube-system',
-      [{ apiGroups: [''], resources: ['configmaps'], resourceNames: ['aws-auth'], verbs: ['list', 'watch'] }],
+      [
+        { apiGroups: [''], resources: ['configmaps'], resourceNames: ['aws-auth'], verbs: ['list', 'watch'] },
+        { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+      ],
     ],
     ['default', []],
   ])('gives its service account nothing else in %s', async ([namespace, expected]) => {

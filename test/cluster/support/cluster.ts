@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { runServer } from '../../support/run-server.ts';
 import { scratchDir } from '../../support/scratch.ts';
@@ -9,12 +10,28 @@ import { certificateUser } from './kubeconfig.ts';
 import { freePort } from './ports.ts';
 import { mayWatchAwsAuth } from './rbac.ts';
 import { startRelay } from './relay.js';
+import { checkout } from './shipped.ts';
 
 /** The ConfigMap. A value that is not text is written as YAML. */
 export function awsAuth(data) {
   const texts = Object.entries(data).map(([key, value]) => [key, typeof value === 'string' ? value : stringify(value)]);
   const metadata = { name: 'aws-auth', namespace: 'kube-system' };
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: Object.fromEntries(texts) };
+}
+
+export const identityMapping = (name, spec) => ({
+  apiVersion: 'iamauthenticator.k8s.aws/v1alpha1',
+  kind: 'IAMIdentityMapping',
+  metadata: { name },
+  spec,
+});
+
+/** Installs deploy/ and the CRD, and gives the shipped rights to the user kube-iam-authenticator too. */
+export async function installShipped({ admin }) {
+  await admin.run(['apply', '-k', join(checkout, 'deploy')]);
+  for (const file of ['crd.yaml', 'static-pod/binding.yaml'])
+    await admin.run(['apply', '-f', join(checkout, 'deploy', file)]);
+  await admin.run(['wait', '--for=condition=Established', 'crd', '--all']);
 }
 
 /**
@@ -39,11 +56,11 @@ export async function startCluster({ accounts, settings, apiserverFlags = [] } =
     relay,
     server: undefined,
 
-    /** Starts or restarts the server on the same port and state. `overrides` go to `runServer`. */
-    async startServer(overrides, stopSignal) {
+    /** Starts or restarts the server on the same port and state, with further `flags`. `overrides` go to `runServer`. */
+    async startServer({ flags = [], ...overrides } = {}, stopSignal) {
       await cluster.server?.stop(stopSignal);
       const config = { clusterID: CLUSTER_ID, server };
-      const args = ['--kubeconfig', kubeconfig];
+      const args = ['--kubeconfig', kubeconfig, ...flags];
       cluster.server = await runServer({ config, args, env: accounts.serverEnv, dir, ...overrides });
     },
 

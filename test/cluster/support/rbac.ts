@@ -1,13 +1,14 @@
 const apiGroup = 'rbac.authorization.k8s.io';
 const apiVersion = `${apiGroup}/v1`;
 
-/** The least that the authenticator needs: to read one ConfigMap, by name. */
+/** The least that the authenticator needs: to read one ConfigMap, by name, and to warn about it. */
 export function mayWatchAwsAuth(subject) {
   const metadata = { name: `watch-aws-auth-${subject.name}`, namespace: 'kube-system' };
   const rule = { apiGroups: [''], resources: ['configmaps'], resourceNames: ['aws-auth'] };
+  const events = { apiGroups: [''], resources: ['events'], verbs: ['create'] };
   const roleRef = { apiGroup, kind: 'Role', name: metadata.name };
   return [
-    { apiVersion, kind: 'Role', metadata, rules: [{ ...rule, verbs: ['list', 'watch'] }] },
+    { apiVersion, kind: 'Role', metadata, rules: [{ ...rule, verbs: ['list', 'watch'] }, events] },
     { apiVersion, kind: 'RoleBinding', metadata, roleRef, subjects: [subject] },
   ];
 }
