@@ -4,12 +4,13 @@ import { parseArgs } from 'node:util';
 import { startAws } from '../test/support/aws/stand-in.ts';
 import '../test/support/loopback-only.js';
 import { cpu, entries, peer } from './cpu.ts';
+import { policies } from './policies.ts';
 import { memory } from './memory.ts';
 import { missedTargets } from './report.ts';
 import { accounts, idle, storm } from './storm.ts';
 import { token } from './token.ts';
 
-const scenarios = { cpu, peer, storm, accounts, idle, entries, memory, token };
+const scenarios = { cpu, peer, storm, accounts, idle, entries, policies, memory, token };
 const { values, positionals } = parseArgs({ options: { peer: { type: 'string' } }, allowPositionals: true });
 
 const unknown = positionals.find((name) => !Object.hasOwn(scenarios, name));

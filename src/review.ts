@@ -1,12 +1,21 @@
 import type { Identity, User } from './core/identity.ts';
 import type { Instance } from './core/node.ts';
 import { Denied, Unavailable } from './core/reasons.ts';
-import type { Check } from './mapping/grant.ts';
+import type { Ruling } from './core/ruling.ts';
 import { match, type Backend, type Match } from './mapping/match.ts';
 import { renderUser } from './mapping/templates.ts';
 import type { FindInstance } from './nodes/find-instance.ts';
 import { TOKEN_PREFIX } from './token/format.ts';
 import type { VerifyToken } from './token/verify.ts';
+
+/** What an entry is about to give a caller. */
+export interface Grant extends Match {
+  readonly identity: Identity;
+  readonly instance: Instance | undefined;
+  readonly user: User;
+}
+
+export type Check = (grant: Grant) => readonly Ruling[];
 
 export interface Steps {
   /** Parses the token and asks STS. */
@@ -22,6 +31,7 @@ export interface Trail {
   identity?: Identity;
   match?: Match;
   instance?: Instance;
+  rulings?: readonly Ruling[];
   /** The caller's AWS identity must be kept out of the reply and the log. */
   scrubbed?: boolean;
 }
@@ -46,12 +56,18 @@ export async function review(token: string, steps: Steps): Promise<Outcome> {
     const { backend, entry } = (trail.match = match(steps.backends(), identity));
     const instance = (trail.instance = entry.node && (await steps.findInstance(identity, entry.node, deadline)));
     const user = renderUser(entry, identity, instance);
-    for (const check of steps.checks()) check({ backend, entry, identity, instance, user });
-    return { kind: 'allowed', identity, user, trail };
+    trail.rulings = rule(steps.checks(), { backend, entry, identity, instance, user });
+    const error = trail.rulings.find(({ denial }) => denial)?.denial;
+    return error ? { kind: 'denied', error, trail } : { kind: 'allowed', identity, user, trail };
   } catch (error) {
     if (error instanceof Denied) return { kind: 'denied', error, trail };
     return { kind: 'unavailable', error: error instanceof Unavailable ? error : internalError(error), trail };
   }
+}
+
+/** Every check is heard, even after a denial, so that the log and `explain` show them all. */
+export function rule(checks: readonly Check[], grant: Grant): readonly Ruling[] {
+  return checks.reduce<readonly Ruling[]>((rulings, check) => rulings.concat(check(grant)), []);
 }
 
 // An unexpected error's message could hold anything, the token included, so only its type and place are kept.

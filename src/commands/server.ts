@@ -2,9 +2,9 @@ import http from 'node:http';
 import { backendProblems } from '../config/backend-needs.ts';
 import type { Invocation } from '../config/flags.ts';
 import { loadSettings, needsClusterID } from '../config/load.ts';
+import { misspeltLimits } from '../config/read-limits.ts';
 import { dialectOf } from '../config/settings.ts';
 import { scrubber } from '../core/scrub.ts';
-import { checksOf } from '../guard/audit-mappings.ts';
 import { RecentCallers } from '../guard/recent-callers.ts';
 import { awsNetwork } from '../platform/aws-network.ts';
 import { keepHeapSmall } from '../platform/heap.ts';
@@ -27,10 +27,11 @@ import { wireSources } from './wiring/sources.ts';
 
 export async function serve(invocation: Invocation): Promise<never> {
   keepHeapSmall();
-  const { settings } = loadSettings(invocation, (given) => [
+  const { settings } = loadSettings(invocation, (given, file) => [
     ...needsClusterID(given),
     ...backendProblems(given.backendMode, given),
     ...tlsProblems(given),
+    ...misspeltLimits(file),
   ]);
   const stopSignal = new Promise<string>((stop) => process.on('SIGTERM', stop).on('SIGINT', stop));
   const stopping = new AbortController();
@@ -42,17 +43,15 @@ export async function serve(invocation: Invocation): Promise<never> {
   const sources = await wireSources({ invocation, settings, metrics, log, signal: stopping.signal });
   const { store, config } = sources;
   const backends = (): typeof store.backends => store.backends;
-  const limits = { reservedPrefixes: settings.reservedPrefixConfig };
-  const checks = checksOf(limits);
   const { findInstance, probes } = wireLookups(settings, serving);
   const steps: Steps = {
     verify: wireVerifier(settings, serving),
     backends,
     findInstance,
-    checks: () => checks,
+    checks: () => config.current().checks,
     now: Date.now,
   };
-  const findings = wireReporting(sources, { probes, limits: () => limits, scrub, log });
+  const findings = wireReporting(sources, { probes, scrub, log });
   const notReady = (): string | undefined => {
     if (stopping.signal.aborted) return 'the server is stopping';
     return store.ready ? undefined : 'a mapping backend has not loaded yet';
@@ -63,7 +62,7 @@ export async function serve(invocation: Invocation): Promise<never> {
   const scrubOutcome = outcomeScrubber(settings.scrubbedAccounts);
   const settle = (outcome: Outcome): Outcome => recent.note(scrubOutcome(outcome));
   const guard: GuardParts = {
-    surroundings: () => ({ backends: backends(), limits, recentNodes: recent.nodes() }),
+    surroundings: () => ({ backends: backends(), limits: config.current().limits, recentNodes: recent.nodes() }),
     identityMappings: () => sources.seen.identityMappings,
     dialectOf: (backend) => dialectOf(backend, settings),
     recent,
@@ -74,13 +73,13 @@ export async function serve(invocation: Invocation): Promise<never> {
   const app = webhookApp({
     review: (token) => reviews.track(review(token, steps).then(settle)),
     admit: (body) => admit(body, guard),
-    status: () => scrub(JSON.stringify(statusOf(notReady() === undefined, backends(), findings()))),
+    status: () => scrub(JSON.stringify(statusOf(notReady() === undefined, backends(), findings(), config.current()))),
     audit,
     metrics,
     notReady,
   });
   const { server, port, material } = await openTlsPort(settings, app, log, metrics.certificateReloadFailed);
-  addStateMetrics(metrics.registry, { backends, findings, configErrors: () => config.errors, tls: material });
+  addStateMetrics(metrics.registry, { backends, findings, configErrors: () => config.current().errors, tls: material });
   const health = http.createServer(HTTP_LIMITS, healthApp({ metrics, notReady }));
   const healthPort = await listen(health, settings.healthAddress, settings.healthPort);
   log.info(

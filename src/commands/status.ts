@@ -5,7 +5,7 @@ import { UserError } from '../core/user-error.ts';
 import { clusterClient } from '../kube/client.ts';
 import { loadKubeconfig } from '../kube/kubeconfig.ts';
 import { describeFinding } from '../mapping/findings.ts';
-import type { Condition, Status } from '../server/status.ts';
+import type { Condition, SectionStatus, Status } from '../server/status.ts';
 import { paint, print, printJson, printTable } from './output.ts';
 
 /** Calls the server as the apiserver does, with the webhook kubeconfig, so that it works under mutual TLS too. */
@@ -25,17 +25,23 @@ export async function status(
         : new UserError(`cannot get the status from ${master}: ${messageOf(error) || codeOf(error)}`);
     });
 
-  const conditions = current.backends.flatMap(({ name, conditions: own }) =>
+  const sections = [current.policies, current.approval].map((section) => ({ ...section, name: 'config file' }));
+  const conditions = [...current.backends, ...sections].flatMap(({ name, conditions: own }) =>
     own.map((condition) => ({ ...condition, owner: name })),
   );
   if (output === 'json') printJson(current);
   else show(current, conditions);
   const healthy =
-    current.ready && current.backends.every(({ syncError, servingLastGood }) => !syncError && !servingLastGood);
+    current.ready &&
+    current.backends.every(({ syncError }) => !syncError) &&
+    [...current.backends, ...sections].every(({ servingLastGood }) => !servingLastGood);
   return healthy && conditions.every(({ severity }) => severity !== 'error') ? 0 : 1;
 }
 
-function show({ ready, backends }: Status, conditions: readonly (Condition & { owner: string })[]): void {
+function show(
+  { ready, backends, policies, approval }: Status,
+  conditions: readonly (Condition & { owner: string })[],
+): void {
   print(ready ? 'ready' : 'not ready');
   printTable(
     ['BACKEND', 'VERSION', 'LAST SYNC', 'ENTRIES', 'SERVING'],
@@ -44,6 +50,9 @@ function show({ ready, backends }: Status, conditions: readonly (Condition & { o
       return [name, version ?? '', lastSync ?? 'never', `${entries}`, loaded ? serving : 'nothing yet'];
     }),
   );
+  const lastGood = ({ servingLastGood }: SectionStatus): string => (servingLastGood ? ' (last good)' : '');
+  print(`policies: ${policies.names.join(', ') || 'none'}${lastGood(policies)}`);
+  print(`approval: ${approval.enabled ? 'on' : 'off'}${lastGood(approval)}`);
   for (const { name, syncError } of backends) if (syncError) print(`${name}: cannot read the source: ${syncError}`);
   for (const { owner, reason, ...condition } of conditions) {
     process.stdout.write(

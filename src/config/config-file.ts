@@ -3,7 +3,7 @@ import { quote } from '../core/text.ts';
 import { EMPTY_DOCUMENT, readMappingLists, unreadableDocument, type MappingDocument } from '../mapping/document.ts';
 import { MAPPING_KEYS, Report, type Finding } from '../mapping/findings.ts';
 import { readYaml } from '../mapping/read-yaml.ts';
-import { describeKind, type MapNode, type Pair } from '../mapping/tree.ts';
+import { describeKind, type MapNode, type Pair, type Tree } from '../mapping/tree.ts';
 import { PROTECTIONS, SERVER_SETTINGS, TOP_SETTINGS } from './schema.ts';
 
 export interface ConfigFile {
@@ -17,7 +17,8 @@ export interface ConfigFile {
 }
 
 const TOP_NAMES = [...Object.keys(TOP_SETTINGS), 'server', 'defaultRole'];
-const SERVER_NAMES = Object.keys(SERVER_SETTINGS);
+const LIMIT_NAMES = ['policies', 'approval'];
+const SERVER_NAMES = [...Object.keys(SERVER_SETTINGS), ...LIMIT_NAMES];
 
 export function unreadableConfig(findings: readonly Finding[]): ConfigFile {
   return { readable: false, values: new Map(), mappings: unreadableDocument([]), findings };
@@ -60,6 +61,8 @@ function readConfigTree(root: MapNode, report: Report): ConfigFile {
     report,
   );
 
+  for (const { name, value } of server.pairs) if (!nearMiss(name, LIMIT_NAMES)) reportBuried(value, report);
+
   const defaultRole = values.get('defaultRole');
   if (defaultRole)
     report.warn(defaultRole, 'ignored_field', 'defaultRole is never read, by the Go tool either', 'use role');
@@ -76,13 +79,18 @@ function collect(pairs: readonly Pair[], names: readonly string[], values: Map<s
   }
 }
 
+/** Indented too far, a protection becomes a field of whatever stands above it, and would be off. */
+function reportBuried(tree: Tree, report: Report): void {
+  for (const item of tree.kind === 'list' ? tree.items : [tree]) {
+    for (const pair of item.kind === 'map' ? item.pairs.filter(({ name }) => nearMiss(name, PROTECTIONS)) : []) {
+      report.error(pair, 'unknown_key', `${quote(pair.name)} is indented too far`, 'put it directly under server');
+    }
+  }
+}
+
 function reportUnknown(pair: Pair, names: readonly string[], report: Report): void {
   const meant = nearMiss(pair.name, names);
   const protection = protectionLike(pair.name);
-  if (protection && !meant && !SERVER_NAMES.includes(protection)) {
-    const fix = `this version cannot enforce ${protection}, and will not run as if it did`;
-    return report.error(pair, 'unknown_key', `the setting ${quote(pair.name)} is not known`, fix);
-  }
   const underServer = names === TOP_NAMES && (protection ?? nearMiss(pair.name, [...SERVER_NAMES, ...MAPPING_KEYS]));
   let fix = (meant ?? protection) && `did you mean ${meant ?? protection}?`;
   if (underServer && !meant) fix = `indent ${underServer} under server`;

@@ -17,7 +17,10 @@ export function needsClusterID({ clusterID }: Settings): string[] {
 }
 
 /** Throws one UserError that names everything wrong or missing, including whatever `needs` finds. */
-export function loadSettings(invocation: Invocation, needs: (settings: Settings) => string[]): Loaded {
+export function loadSettings(
+  invocation: Invocation,
+  needs: (settings: Settings, file: ConfigFile | undefined) => string[],
+): Loaded {
   const { configPath, overrides, featureGates } = invocation;
   const file = configPath === undefined ? undefined : openConfigFile(configPath);
   const { settings, findings } = resolveSettings(file, overrides);
@@ -27,7 +30,7 @@ export function loadSettings(invocation: Invocation, needs: (settings: Settings)
     .filter(isError)
     .map((finding) => describeFinding({ ...finding, key: finding.line === undefined ? undefined : configPath }));
   // What seems missing may well be in the file that could not be read.
-  if (!file || file.readable || file.values.size > 0) problems.push(...needs(settings));
+  if (!file || file.readable || file.values.size > 0) problems.push(...needs(settings, file));
   problems.push(...gates.problems);
   if (problems.length > 0) throw UserError.listing('these settings need fixing', problems);
   return { settings, file, gates: gates.enabled };

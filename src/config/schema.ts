@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { isAccountID, parseRoleArn } from '../core/arn.ts';
-import { backendNamed, BACKENDS } from '../core/backends.ts';
+import { backendNamed, BACKENDS, type BackendName } from '../core/backends.ts';
 import { partitionNamed, PARTITIONS } from '../core/partitions.ts';
-import type { ReservedPrefixes } from '../mapping/reserved-prefixes.ts';
 import { parseBoolean } from './flags.ts';
 
 // Every value arrives as text, from a flag, the environment or the file alike.
@@ -67,7 +66,7 @@ const reservation = z.object(
 const reservedPrefixes = z
   .array(z.preprocess(lowerCaseKeys, reservation), 'must be a list')
   .transform((reservations) => {
-    const reserved: ReservedPrefixes = {};
+    const reserved: Partial<Record<BackendName, string[]>> = {};
     for (const { backendmode, usernameprefixreservelist } of reservations) {
       reserved[backendmode] = [...(reserved[backendmode] ?? []), ...usernameprefixreservelist.filter(Boolean)];
     }

@@ -23,6 +23,9 @@ export const DENIED_REASONS = [
   'requirement_unmet',
   'username_empty',
   'username_reserved',
+  'not_approved',
+  'policy_denied',
+  'policy_failed',
 ] as const;
 
 /** We could not find out. */

@@ -1,25 +1,12 @@
 import type { BackendName } from '../core/backends.ts';
-import { quote } from '../core/text.ts';
 import { findingAbout } from '../mapping/entry.ts';
 import type { Finding } from '../mapping/findings.ts';
-import type { Check } from '../mapping/grant.ts';
 import { describeMatch, type Backend, type Match } from '../mapping/match.ts';
-import { reservedPrefixCheck, type ReservedPrefixes } from '../mapping/reserved-prefixes.ts';
-import { usernameTemplate } from '../mapping/templates.ts';
+import { limitFindings, type Limits } from './limits.ts';
 import { allMatches, decidersFor } from './subjects.ts';
 
 export interface BackendFinding extends Finding {
   readonly backend: BackendName;
-}
-
-/** What the server's config file adds to the meaning of an entry. */
-export interface Limits {
-  readonly reservedPrefixes: ReservedPrefixes;
-}
-
-/** The last step of a review. */
-export function checksOf({ reservedPrefixes }: Limits): Check[] {
-  return [reservedPrefixCheck(reservedPrefixes)];
 }
 
 /** The compiler's findings, and those that need the other backends or the config file. */
@@ -27,7 +14,7 @@ export function findingsOf(backends: readonly Backend[], limits: Limits): Backen
   const compiled = backends.flatMap(({ name, mappings }) =>
     (mappings?.findings ?? []).map((finding) => ({ ...finding, backend: name })),
   );
-  return [...compiled, ...perEntry(backends, (found) => [shadowing(backends, found), reservation(found, limits)])];
+  return [...compiled, ...perEntry(backends, (found) => [shadowing(backends, found), ...limitFindings(limits, found)])];
 }
 
 export function perEntry(
@@ -69,16 +56,4 @@ function shadowing(backends: readonly Backend[], { backend, entry }: Match): Fin
   if (!winner || winner.backend === backend || deciders.some((decider) => decider.entry === entry)) return undefined;
   const message = `${describeMatch(winner)} is asked first, so this entry for ${entry.subject} does nothing`;
   return findingAbout(entry, 'warning', 'shadowed_entry', message, 'remove one of them, or change backendMode');
-}
-
-function reservation({ backend, entry }: Match, { reservedPrefixes }: Limits): Finding | undefined {
-  const prefix = reservedPrefixes[backend]?.find((reserved) => usernameTemplate(entry)?.startsWith(reserved));
-  if (prefix === undefined) return undefined;
-  return findingAbout(
-    entry,
-    'error',
-    'username_reserved',
-    `${backend} may not grant a username that starts with ${quote(prefix)}`,
-    'choose another username',
-  );
 }

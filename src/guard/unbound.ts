@@ -1,4 +1,5 @@
 import { quote } from '../core/text.ts';
+import { couldRender } from '../mapping/could-render.ts';
 import { findingAbout } from '../mapping/entry.ts';
 import type { Backend } from '../mapping/match.ts';
 import { perEntry, type BackendFinding } from './audit-mappings.ts';
@@ -41,8 +42,4 @@ export function unboundNames(backends: readonly Backend[], subjects: readonly Rb
   });
 }
 
-/** Goes by the fixed text before the first template and after the last. */
-function couldBe(template: string): (name: string) => boolean {
-  const [start = '', ...rest] = template.split(/\{\{\w+\}\}/);
-  return (name) => (rest.length === 0 ? name === start : name.startsWith(start) && name.endsWith(rest.at(-1) ?? ''));
-}
+const couldBe = (template: string) => (name: string) => couldRender(template, name, 'exactly');

@@ -4,12 +4,13 @@ import { ReviewError } from '../core/reasons.ts';
 import { CONFIRM_ANNOTATION } from '../core/resources.ts';
 import type { Mappings } from '../mapping/compile.ts';
 import { describeFinding, errorsFirst, isError } from '../mapping/findings.ts';
-import type { Check } from '../mapping/grant.ts';
 import { match, type Backend } from '../mapping/match.ts';
 import { renderUser } from '../mapping/templates.ts';
 import { faultOf } from '../nodes/judge-instance.ts';
+import { rule, type Check } from '../review.ts';
 import { accessDiff, describeChange } from './access-diff.ts';
-import { checksOf, findingsOf, type BackendFinding, type Limits } from './audit-mappings.ts';
+import { findingsOf, type BackendFinding } from './audit-mappings.ts';
+import { checksOf, type Limits } from './limits.ts';
 import type { Caller } from './recent-callers.ts';
 import { withMappings } from './subjects.ts';
 
@@ -105,8 +106,7 @@ function decide(
     )
       return undefined;
     const user = renderUser(found.entry, identity, instance);
-    for (const check of checks) check({ ...found, identity, instance, user });
-    return user;
+    return rule(checks, { ...found, identity, instance, user }).some(({ denial }) => denial) ? undefined : user;
   } catch (error) {
     if (error instanceof ReviewError) return undefined;
     throw error;

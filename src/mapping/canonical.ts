@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { parsePrincipalArn } from '../core/arn.ts';
 import type { Entry } from './entry.ts';
 
@@ -5,7 +6,7 @@ const set = (items: readonly string[] | undefined): string[] | null => (items ? 
 const oneSpelling = (name: string): string => name.replaceAll('{{ec2PrivateDNS}}', '{{EC2PrivateDNSName}}');
 const withoutPath = (arn: string): string => arn.replace(/\/.*\//, '/').toLowerCase();
 
-/** Everything in an entry that decides who gets what, and nothing else. Equal entries give equal text. */
+/** Everything in an entry that decides who gets what. Approvals hash this text, so version 1 must never change. */
 export function canonicalForm(entry: Entry): string {
   const { subject, arn, principalID, username, groups, node, key, invalid } = entry;
   const { instanceProfileARNs, vpcIDs, cidrs, tags } = node?.require ?? {};
@@ -31,4 +32,12 @@ export function canonicalForm(entry: Entry): string {
             tags: tags?.toSorted(([a], [b]) => (a < b ? -1 : 1)) ?? null,
           },
   });
+}
+
+const hashes = new WeakMap<Entry, string>();
+
+export function hashOf(entry: Entry): string {
+  let known = hashes.get(entry);
+  if (known === undefined) hashes.set(entry, (known = `sha256:${hash('sha256', canonicalForm(entry))}`));
+  return known;
 }

@@ -18,6 +18,10 @@ const SUBJECT_FIELDS: Partial<Record<MappingKey, string[]>> = { mapRoles: ['role
 
 export const EMPTY_DOCUMENT: MappingDocument = { sections: {}, findings: [] };
 
+export function hasEntries({ sections }: MappingDocument): boolean {
+  return Object.values(sections).some((section) => section !== 'unreadable' && section.length > 0);
+}
+
 export function unreadableDocument(findings: readonly Finding[]): MappingDocument {
   return { sections: Object.fromEntries(MAPPING_KEYS.map((key) => [key, 'unreadable'])), findings };
 }

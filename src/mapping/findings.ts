@@ -33,6 +33,8 @@ export const FINDING_CODES = [
   'backend_unused',
   'shadowed_entry',
   'username_reserved',
+  'not_approved',
+  'policy_invalid',
   'dead_under_go_tool',
   'lookup_failed',
   'unbound_group',

@@ -1,4 +1,5 @@
 import { quote } from '../core/text.ts';
+import { couldRender } from './could-render.ts';
 import type { Position, Report } from './findings.ts';
 
 const CHOSEN_BY_CALLER = /\{\{SessionName(?:Raw)?\}\}/;
@@ -24,19 +25,9 @@ export function warnOfRiskyNames(
     username === undefined || (username === MANAGED_NODE && inNodeGroup) ? groups : [username, ...groups];
   for (const name of ownNames.filter((text) => CHOSEN_BY_CALLER.test(text))) {
     const fix = 'start it with a fixed prefix, such as aws:';
-    if (couldStartWithSystem(name))
+    if (couldRender(name, 'system:', 'as a prefix'))
       report.warn(at, 'caller_chosen_name', `through ${quote(name)} a caller can choose a system: name`, fix);
     else if (name.replace(CHOSEN_BY_CALLER, '') === '')
       report.warn(at, 'caller_chosen_name', `through ${quote(name)} a caller can choose anyone's name`, fix);
   }
-}
-
-// A session name cannot hold a colon, so only what stands before the template's first one matters.
-function couldStartWithSystem(name: string): boolean {
-  const head = name.slice(0, Math.max(0, name.indexOf(':')));
-  const [start = '', ...rest] = head.split(CHOSEN_BY_CALLER);
-  if (rest.length === 0) return head === 'system';
-  return (
-    'system'.startsWith(start) && 'system'.endsWith(rest.at(-1) ?? '') && rest.every((part) => 'system'.includes(part))
-  );
 }

@@ -12,6 +12,10 @@ export interface TextNode extends Position {
   readonly text: string;
   /** Written as a `|` block, whose lines are the file's own. */
   readonly literal?: boolean;
+  /** Written without quotes, so it may be meant as a number or a boolean. */
+  readonly plain?: boolean;
+  /** YAML took its first word, which starts with `!`, for a tag. */
+  readonly tagged?: boolean;
 }
 
 export interface ListNode extends Position {

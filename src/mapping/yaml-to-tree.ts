@@ -83,5 +83,12 @@ function scalar(node: Scalar.Parsed, at: Position): Tree {
   const tag = node.tag?.replace('tag:yaml.org,2002:', '');
   if (tag === 'null' || (!tag && node.type === 'PLAIN' && NULLS.has(text))) return { kind: 'null', ...at };
   if (tag === 'binary') return { kind: 'text', text: Buffer.from(text, 'base64').toString(), ...at };
-  return { kind: 'text', text, literal: node.type === 'BLOCK_LITERAL', ...at };
+  return {
+    kind: 'text',
+    text,
+    literal: node.type === 'BLOCK_LITERAL',
+    plain: !tag && node.type === 'PLAIN',
+    tagged: tag?.startsWith('!'),
+    ...at,
+  };
 }

@@ -1,4 +1,5 @@
 import { TokenBucket } from 'limiter';
+import type { Ruling } from '../core/ruling.ts';
 import type { Fields, Logger } from '../platform/log.ts';
 import type { Outcome } from '../review.ts';
 import { uidOf } from './token-review.ts';
@@ -78,7 +79,7 @@ function fieldsOf(
   client: string | undefined,
   durationMs: number,
 ): Fields {
-  const { match, scrubbed } = outcome.trail;
+  const { match, scrubbed, rulings = [] } = outcome.trail;
   const identity = scrubbed ? undefined : outcome.trail.identity;
   const allowed = outcome.kind === 'allowed';
   return {
@@ -92,7 +93,18 @@ function fieldsOf(
     session: identity?.sessionName,
     accesskeyid: identity?.accessKeyID,
     backend: match?.backend,
+    ...(rulings.length > 0 && rulingFields(rulings)),
     client,
     durationMs: Math.round(durationMs),
   };
+}
+
+function rulingFields(rulings: readonly Ruling[]): Fields {
+  const audits: string[] = [];
+  const notes: string[] = [];
+  for (const { check, result, message, annotations = [] } of rulings) {
+    if (result === 'audit' || result === 'ignored') audits.push(`${check}: ${message}`);
+    notes.push(...annotations);
+  }
+  return { audit: audits.length > 0 ? audits : undefined, annotations: notes.length > 0 ? notes : undefined };
 }

@@ -1,4 +1,6 @@
+import type { LimitSections, Section } from '../config/read-limits.ts';
 import type { BackendFinding } from '../guard/audit-mappings.ts';
+import type { Limits } from '../guard/limits.ts';
 import { errorsFirst } from '../mapping/findings.ts';
 import type { BackendState } from '../sources/store.ts';
 
@@ -21,9 +23,16 @@ export interface BackendStatus {
   readonly conditions: readonly Condition[];
 }
 
+export interface SectionStatus {
+  readonly servingLastGood: boolean;
+  readonly conditions: readonly Condition[];
+}
+
 export interface Status {
   readonly ready: boolean;
   readonly backends: readonly BackendStatus[];
+  readonly policies: SectionStatus & { readonly names: readonly string[] };
+  readonly approval: SectionStatus & { readonly enabled: boolean };
 }
 
 const MAX_CONDITIONS = 1000;
@@ -33,9 +42,12 @@ export function statusOf(
   ready: boolean,
   backends: readonly BackendState[],
   findings: readonly BackendFinding[],
+  { limits, sections }: { limits: Limits; sections: LimitSections },
 ): Status {
   return {
     ready,
+    policies: { names: limits.policies.map(({ spec }) => spec.name), ...sectionStatus(sections.policies) },
+    approval: { enabled: limits.approval !== undefined, ...sectionStatus(sections.approval) },
     backends: backends.map(({ name, mappings, version, syncedAt, syncError, fromSnapshot }) => ({
       name,
       loaded: mappings !== undefined,
@@ -49,6 +61,10 @@ export function statusOf(
         .map(conditionOf),
     })),
   };
+}
+
+function sectionStatus({ read, findings }: Section<unknown>): SectionStatus {
+  return { servingLastGood: !read, conditions: findings.slice(0, MAX_CONDITIONS).map(conditionOf) };
 }
 
 function conditionOf({

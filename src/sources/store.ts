@@ -4,6 +4,7 @@ import type { MappingDocument } from '../mapping/document.ts';
 import type { Dialect } from '../mapping/entry.ts';
 import type { Backend } from '../mapping/match.ts';
 import type { Logger } from '../platform/log.ts';
+import type { LimitSpecs } from '../policy/spec.ts';
 import { logFindings } from './log-findings.ts';
 import type { LastGood, Snapshot } from './snapshot.ts';
 
@@ -29,9 +30,22 @@ export class MappingStore {
   private states: readonly BackendState[] = [];
   /** The snapshot, until the first order has taken what it needs from it. */
   private saved: LastGood | undefined;
+  private limits: LimitSpecs;
 
   constructor(private readonly options: StoreOptions) {
     this.saved = options.snapshot.load();
+    this.limits = this.saved.limits ?? {};
+  }
+
+  /** The last good policies and approval, which share the snapshot with the mappings. */
+  get lastLimits(): LimitSpecs {
+    return this.limits;
+  }
+
+  keepLimits(limits: LimitSpecs): void {
+    this.limits = limits;
+    this.save();
+    this.options.onChange?.();
   }
 
   /** The order in force, or before the first, the one in the snapshot. */
@@ -103,7 +117,7 @@ export class MappingStore {
     for (const { name, mappings, version = '' } of this.states) {
       if (mappings) backends[name] = { version, entries: entriesOf(mappings) };
     }
-    this.options.snapshot.save({ order: this.lastOrder, backends });
+    this.options.snapshot.save({ order: this.lastOrder, backends, limits: this.limits });
   }
 
   private announce(backend: BackendName, version: string, { nodes, others, findings, lastGood }: Mappings): void {

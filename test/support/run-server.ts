@@ -62,8 +62,8 @@ export async function runServer({ config, args = [], env, dir = scratchDir(), co
     agent ??= new Agent({ keepAlive: true, ca: options?.ca ?? readFileSync(join(stateDir, 'cert.pem')) });
     return request(`https://127.0.0.1:${port}${path}`, { agent, servername: 'localhost', ...options });
   };
-  const post = (body, tls) =>
-    overTLS('/authenticate?timeout=30s', {
+  const post = (body, tls, path = '/authenticate?timeout=30s') =>
+    overTLS(path, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
       body,

@@ -1,8 +1,9 @@
 import { NO_CLUSTER_ID, type Invocation } from '../../config/flags.ts';
 import { isInstanceID, parsePrincipalArn } from '../../core/arn.ts';
 import { UserError } from '../../core/user-error.ts';
-import { checksOf } from '../../guard/audit-mappings.ts';
 import { failedStep, identityOfArn, nearMisses } from '../../guard/explain.ts';
+import { checksOf, type Limits } from '../../guard/limits.ts';
+import { describeFinding, isError } from '../../mapping/findings.ts';
 import { requireInstanceSession } from '../../nodes/judge-instance.ts';
 import { review, type Steps } from '../../review.ts';
 import { TOKEN_PREFIX } from '../../token/format.ts';
@@ -19,6 +20,10 @@ const EXIT_CODES = { allowed: 0, denied: 1, unavailable: 2 };
 /** Runs the server's own review. Only a token is sent to STS, and only --live asks EC2. */
 export async function explain(invocation: Invocation, options: ExplainOptions, written: string): Promise<number> {
   const loaded = readable(await loadMappings(invocation, options));
+  const unusable = loaded.findings.find(
+    (finding) => isError(finding) && (finding.key === 'policies' || finding.key === 'approval'),
+  );
+  if (unusable) throw new UserError(`cannot say what the server would do: ${describeFinding(unusable)}`);
   const caller = written.trim();
   const notes: string[] = [];
   const outcome = await review(caller.startsWith(TOKEN_PREFIX) ? caller : TOKEN_PREFIX, {
@@ -27,7 +32,7 @@ export async function explain(invocation: Invocation, options: ExplainOptions, w
     findInstance: options.live
       ? (await import('../wiring/aws.ts')).wireLookups(loaded.settings).findInstance
       : imaginedInstance(notes),
-    checks: () => checksOf(loaded.limits),
+    checks: () => checksOf(notes.length > 0 ? withoutInstancePolicies(loaded.limits, notes) : loaded.limits),
     now: Date.now,
   });
   if (outcome.kind === 'foreign') throw new Error('unreachable: the token has our prefix');
@@ -51,6 +56,12 @@ export async function explain(invocation: Invocation, options: ExplainOptions, w
     step: failure && failedStep(failure),
     reason: failure?.error.reason,
     message: failure?.error.message,
+    verdicts: (outcome.trail.rulings ?? []).map(({ check, result, message, annotations }) => ({
+      check,
+      result,
+      message,
+      annotations,
+    })),
     nearMisses: failure && identity && !match ? nearMisses(loaded.backends, identity) : [],
     notes,
   };
@@ -67,6 +78,10 @@ export async function explain(invocation: Invocation, options: ExplainOptions, w
         'entry',
         match && place && `${match.backend} ${match.entry.object ?? match.entry.key}, at ${describePlace(place)}`,
       ],
+      ...result.verdicts.map(({ check, result: verdict, message, annotations = [] }) => [
+        check,
+        [verdict, message, ...annotations].filter(Boolean).join(': '),
+      ]),
       ['failed step', result.step],
       ['reason', failure && `${result.reason}: ${result.message}`],
       ...result.nearMisses.map((text) => ['near miss', text]),
@@ -107,4 +122,11 @@ function imaginedInstance(notes: string[]): Steps['findInstance'] {
     };
     return Promise.resolve({ ...unknown, id, accountID: identity.accountID, privateDNS: '<privateDNS>' });
   };
+}
+
+/** A verdict on an imagined instance would mean nothing. */
+function withoutInstancePolicies(limits: Limits, notes: string[]): Limits {
+  for (const { spec } of limits.policies.filter(({ usesInstance }) => usesInstance))
+    notes.push(`policy ${spec.name} needs the instance, so it was not evaluated`);
+  return { ...limits, policies: limits.policies.filter(({ usesInstance }) => !usesInstance) };
 }

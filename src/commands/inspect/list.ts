@@ -1,6 +1,7 @@
 import type { Invocation } from '../../config/flags.ts';
 import { accessOf } from '../../guard/access-diff.ts';
 import { effectiveMatches, nameOf } from '../../guard/subjects.ts';
+import { hashOf } from '../../mapping/canonical.ts';
 import { printJson, printTable } from '../output.ts';
 import { loadMappings, type InputOptions } from './load.ts';
 import { showErrors } from './show-findings.ts';
@@ -13,20 +14,22 @@ export async function list(invocation: Invocation, options: InputOptions): Promi
     object: found.entry.object,
     subject: nameOf(found),
     ...accessOf(found),
+    hash: hashOf(found.entry),
   }));
 
   if (options.output === 'json') {
     printJson({ mappings });
   } else {
     printTable(
-      ['BACKEND', 'ENTRY', 'CALLER', 'USERNAME', 'GROUPS', 'CONDITIONS'],
-      mappings.map(({ backend, key, object, subject, username, groups, conditions }) => [
+      ['BACKEND', 'ENTRY', 'CALLER', 'USERNAME', 'GROUPS', 'CONDITIONS', 'HASH'],
+      mappings.map(({ backend, key, object, subject, username, groups, conditions, hash }) => [
         backend,
         object ?? key,
         subject,
         username,
         groups.join(','),
         Object.keys(conditions).join(','),
+        hash,
       ]),
     );
   }

@@ -1,15 +1,16 @@
 import { readConfigFile, type ConfigFile } from '../../config/config-file.ts';
 import type { Invocation } from '../../config/flags.ts';
+import { readLimits } from '../../config/read-limits.ts';
 import type { Settings } from '../../config/schema.ts';
 import { dialectOf, resolveSettings } from '../../config/settings.ts';
 import { isClusterBackend, type BackendName } from '../../core/backends.ts';
 import { messageOf } from '../../core/text.ts';
 import { UserError } from '../../core/user-error.ts';
-import type { Limits } from '../../guard/audit-mappings.ts';
+import type { Limits } from '../../guard/limits.ts';
 import { locator, type Place } from '../../guard/locate.ts';
 import { readInput, type Source } from '../../guard/read-input.ts';
 import { compile } from '../../mapping/compile.ts';
-import type { Item, MappingDocument } from '../../mapping/document.ts';
+import { hasEntries, type Item, type MappingDocument } from '../../mapping/document.ts';
 import { Report, type Finding } from '../../mapping/findings.ts';
 import type { Backend } from '../../mapping/match.ts';
 import { readDynamicFile } from '../../mapping/read-sources.ts';
@@ -65,7 +66,13 @@ export async function loadMappings(invocation: Invocation, options: InputOptions
   }
   const resolved = resolveSettings(config?.parsed, invocation.overrides);
   const { settings } = resolved;
-  note(resolved.findings, config?.file ?? '<flags>', config?.text);
+  const { policies, approval } = readLimits(config?.parsed);
+  const limits = {
+    reservedPrefixes: settings.reservedPrefixConfig,
+    policies: policies.read?.value ?? [],
+    approval: approval.read?.value,
+  };
+  note([...resolved.findings, ...policies.findings, ...approval.findings], config?.file ?? '<flags>', config?.text);
 
   // backendMode is often a flag of the server's, so a config file without it says nothing about the order.
   const order =
@@ -81,7 +88,7 @@ export async function loadMappings(invocation: Invocation, options: InputOptions
     const own = sources.filter(({ backend }) => backend === name);
     const document = joined(own);
     const unused = order !== undefined && !order.includes(name);
-    if (unused && Object.values(document?.sections ?? {}).some((section) => section.length > 0)) {
+    if (unused && document && hasEntries(document)) {
       note(
         [
           {
@@ -111,7 +118,7 @@ export async function loadMappings(invocation: Invocation, options: InputOptions
     locators
       .find(({ source }) => source.backend === backend && (!at.object || holds(source, at.object)))
       ?.locate(at) ?? { file: backend };
-  return { settings, limits: { reservedPrefixes: settings.reservedPrefixConfig }, backends, findings, locate };
+  return { settings, limits, backends, findings, locate };
 }
 
 const itemsOf = ({ document }: Source, key: 'mapRoles' | 'mapUsers'): readonly Item[] =>

@@ -1,20 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readConfigFile, unreadableConfig, type ConfigFile } from '../../config/config-file.ts';
 import type { Invocation } from '../../config/flags.ts';
+import { readLimits } from '../../config/read-limits.ts';
 import type { SettingName, Settings } from '../../config/schema.ts';
 import { resolveSettings } from '../../config/settings.ts';
-import { EMPTY_DOCUMENT, type MappingDocument } from '../../mapping/document.ts';
+import { EMPTY_DOCUMENT, hasEntries, type MappingDocument } from '../../mapping/document.ts';
 import { isError } from '../../mapping/findings.ts';
 import type { Logger } from '../../platform/log.ts';
 import { followFile, type FileContent } from '../../sources/file.ts';
 import { logFindings } from '../../sources/log-findings.ts';
 import type { MappingStore } from '../../sources/store.ts';
+import { specsOf, startLimits, updateLimits, type LiveLimits } from './live-limits.ts';
 
 export interface LiveConfig {
-  /** Errors in the settings as the file stands. */
-  errors: number;
+  /** The config file as it was last read. */
+  readonly current: () => LiveLimits & { readonly errors: number };
   /** Hands the file's mappings to the store again, for when MountedFile joins the order. */
-  apply(): void;
+  readonly apply: () => void;
 }
 
 interface Context {
@@ -26,41 +28,56 @@ interface Context {
 
 const SYNC_WITHOUT_FILE_MS = 1000;
 
-/** Follows the config file, of which the mappings take effect at once and the settings at the next start. */
+/** Follows the config file. Its mappings, policies and approval take effect at once, its settings at the next start. */
 export function followConfig(store: MappingStore, { invocation, settings, log, signal }: Context): LiveConfig {
-  let current: { version: string; document: MappingDocument } | undefined;
-  const live: LiveConfig = {
-    errors: 0,
-    apply: () => void store.apply('MountedFile', current?.version ?? 'none', () => current?.document ?? EMPTY_DOCUMENT),
-  };
+  let current: (LiveLimits & { errors: number; version: string; document: MappingDocument }) | undefined;
 
-  function load(content: FileContent): void {
-    const file = configIn(content, current === undefined);
+  function load(version: string, file: ConfigFile | undefined): void {
     const reloaded = resolveSettings(file, invocation.overrides);
+    const sections = readLimits(file);
+    const limitFindings = [...sections.policies.findings, ...sections.approval.findings];
+    const mappings = file?.mappings ?? EMPTY_DOCUMENT;
     current = {
-      version: content.version,
-      document: { ...file.mappings, findings: [...reloaded.findings, ...file.mappings.findings] },
+      ...(current ? updateLimits(current.limits, sections) : startLimits(settings, store.lastLimits, sections)),
+      errors: [...reloaded.findings, ...limitFindings].filter(isError).length,
+      version,
+      document: { ...mappings, findings: [...reloaded.findings, ...mappings.findings] },
     };
-    live.errors = reloaded.findings.filter(isError).length;
-    live.apply();
+    store.keepLimits(specsOf(current.limits));
+    apply();
 
-    if (!store.backend('MountedFile')) {
-      logFindings(log, 'MountedFile', reloaded.findings);
-      if (Object.values(file.mappings.sections).some((section) => section !== 'unreadable' && section.length > 0)) {
-        log.warn({}, "the config file's mappings are not used, because backendMode lacks MountedFile");
-      }
+    logFindings(
+      log,
+      'MountedFile',
+      store.backend('MountedFile') ? limitFindings : [...reloaded.findings, ...limitFindings],
+    );
+    if (!store.backend('MountedFile') && hasEntries(mappings)) {
+      log.warn({}, "the config file's mappings are not used, because backendMode lacks MountedFile");
     }
     const names = Object.keys(settings) as SettingName[];
     const changed = names.filter((name) => !isDeepStrictEqual(settings[name], reloaded.settings[name]));
-    if (changed.length > 0 && live.errors === 0)
+    if (changed.length > 0 && current.errors === 0)
       log.warn({ settings: changed }, 'these settings change at the next start');
   }
 
+  function loaded(): NonNullable<typeof current> {
+    if (!current) throw new Error('the config file is loaded before anything uses it');
+    return current;
+  }
+  const apply = (): void => void store.apply('MountedFile', loaded().version, () => loaded().document);
   const synced = (): void => store.synced('MountedFile');
-  if (invocation.configPath === undefined) setInterval(synced, SYNC_WITHOUT_FILE_MS).unref();
-  else followFile(invocation.configPath, { load, synced }, signal);
-  live.apply();
-  return live;
+
+  if (invocation.configPath === undefined) {
+    load('none', undefined);
+    setInterval(synced, SYNC_WITHOUT_FILE_MS).unref();
+  } else {
+    followFile(
+      invocation.configPath,
+      { load: (content) => load(content.version, configIn(content, !current)), synced },
+      signal,
+    );
+  }
+  return { current: loaded, apply };
 }
 
 // A config file that vanishes or empties under a running server is being replaced, so it keeps its last good values.

@@ -1,5 +1,5 @@
 import type { Scrub } from '../../core/scrub.ts';
-import { findingsOf, type BackendFinding, type Limits } from '../../guard/audit-mappings.ts';
+import { findingsOf, type BackendFinding } from '../../guard/audit-mappings.ts';
 import { lookupFindings, lookupsOf } from '../../guard/lookups.ts';
 import type { LookupProbes } from '../../nodes/probes.ts';
 import type { Logger } from '../../platform/log.ts';
@@ -10,7 +10,6 @@ import type { Sources } from './sources.ts';
 
 interface Context {
   readonly probes: LookupProbes;
-  readonly limits: () => Limits;
   readonly scrub: Scrub;
   readonly log: Logger;
 }
@@ -19,8 +18,8 @@ const PROBE_TICK_MS = 10_000;
 
 /** Works the findings out after each change, and tells the log, Events and object status. Returns the current ones. */
 export function wireReporting(
-  { store, cluster, seen, changes }: Sources,
-  { probes, limits, scrub, log }: Context,
+  { store, config, cluster, seen, changes }: Sources,
+  { probes, scrub, log }: Context,
 ): () => readonly BackendFinding[] {
   const events = new ConfigMapEvents(cluster, scrub, log);
   const statuses = new StatusWriter(cluster, scrub, log);
@@ -31,7 +30,7 @@ export function wireReporting(
 
   function publish(): void {
     findings = [
-      ...findingsOf(store.backends, limits()),
+      ...findingsOf(store.backends, config.current().limits),
       ...lookupFindings(store.backends, (lookup) => probes.problemOf(lookup), 'error'),
     ];
     const about = (name: string): BackendFinding[] => findings.filter(({ backend }) => backend === name);

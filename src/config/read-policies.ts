@@ -1,0 +1,163 @@
+import { isAccountID } from '../core/arn.ts';
+import { quote } from '../core/text.ts';
+import { asMap, Fields } from '../mapping/fields.ts';
+import type { Report } from '../mapping/findings.ts';
+import { describeKind, type TextNode, type Tree } from '../mapping/tree.ts';
+import { compilePolicies, type Policy, type PolicyProblem } from '../policy/compile.ts';
+import type { Param, PolicySpec } from '../policy/spec.ts';
+
+const FIELDS = [
+  'name',
+  'params',
+  'matchConditions',
+  'variables',
+  'validations',
+  'auditAnnotations',
+  'failurePolicy',
+  'validationActions',
+] as const;
+const MAX_ITEMS = 64;
+const NAME = /^\w[\w.-]{0,62}$/;
+const NAME_RULE = 'up to 63 letters, digits, dots, dashes and underscores';
+
+/** The result may be used only if `report` has no error. */
+export function readPolicies(tree: Tree | undefined, report: Report): Policy[] {
+  const written = new Map<string, TextNode>();
+  const specs = mapsOf(tree, 'policies', FIELDS, report).map((fields) => readPolicy(fields, written));
+  refuseRepeats(specs, tree, 'policy', report);
+  if (report.failed) return [];
+
+  const { policies, problems } = compilePolicies(specs);
+  for (const problem of problems) reportProblem(problem, written.get(`${problem.policy} ${problem.path}`), report);
+  return policies;
+}
+
+function readPolicy(fields: Fields<(typeof FIELDS)[number]>, written: Map<string, TextNode>): PolicySpec {
+  const { report } = fields;
+  const name = required(fields, 'name', NAME, NAME_RULE);
+
+  function items<Name extends string, Item>(
+    list: (typeof FIELDS)[number],
+    names: readonly Name[],
+    read: (item: Fields<Name>, expression: (field: Name) => string) => Item,
+  ): Item[] {
+    return mapsOf(fields.tree(list), list, names, report).map((item, n) =>
+      read(item, (field) => {
+        const node = item.text(field);
+        // Without its `!`, the expression would mean the opposite.
+        if (node?.tagged)
+          report.error(
+            node,
+            'invalid_value',
+            'YAML drops the ! at the start of this expression',
+            'put quotes around it',
+          );
+        if (node) written.set(`${name} ${list}[${n}].${field}`, node);
+        return node?.text ?? required(item, field, /./, 'an expression, in quotes if it starts with !');
+      }),
+    );
+  }
+
+  const params = fields.map('params');
+  const spec: PolicySpec = {
+    name,
+    params: params ? (paramOf(params, report) as PolicySpec['params']) : {},
+    matchConditions: items('matchConditions', ['name', 'expression'], (_item, expression) => ({
+      expression: expression('expression'),
+    })),
+    variables: items('variables', ['name', 'expression'], (item, expression) => ({
+      name: required(item, 'name', /^[A-Za-z_]\w*$/, 'letters, digits and underscores'),
+      expression: expression('expression'),
+    })),
+    validations: items('validations', ['expression', 'message', 'messageExpression', 'reason'], (item, expression) => ({
+      expression: expression('expression'),
+      message: item.text('message')?.text,
+      messageExpression: item.text('messageExpression') && expression('messageExpression'),
+    })),
+    auditAnnotations: items('auditAnnotations', ['key', 'valueExpression'], (item, expression) => ({
+      key: required(item, 'key', NAME, NAME_RULE),
+      valueExpression: expression('valueExpression'),
+    })),
+    failurePolicy:
+      fields.shaped('failurePolicy', /^(Fail|Ignore)$/i, 'Fail or Ignore')?.toLowerCase() === 'ignore'
+        ? 'Ignore'
+        : 'Fail',
+    enforced: readEnforced(fields),
+  };
+  refuseRepeats(spec.variables, fields.at, 'variable', report);
+  if (spec.validations.length + spec.auditAnnotations.length === 0) {
+    report.error(fields.at, 'missing_field', `the policy ${quote(name)} has no validations and no auditAnnotations`);
+  }
+  return spec;
+}
+
+function readEnforced(fields: Fields<(typeof FIELDS)[number]>): boolean {
+  const lone = fields.tree('validationActions');
+  const actions = (lone?.kind === 'text' ? [lone] : fields.list('validationActions')) ?? [];
+  for (const action of actions.filter(({ text }) => !/^(Deny|Audit)$/i.test(text))) {
+    fields.report.error(
+      action,
+      'invalid_value',
+      `${quote(action.text)} is not a validation action`,
+      'use Deny or Audit',
+    );
+  }
+  return actions.length === 0 || actions.some(({ text }) => text.toLowerCase() === 'deny');
+}
+
+function mapsOf<Name extends string>(
+  tree: Tree | undefined,
+  what: string,
+  names: readonly Name[],
+  report: Report,
+): Fields<Name>[] {
+  if (!tree || tree.kind === 'null') return [];
+  if (tree.kind !== 'list')
+    return (
+      report.error(
+        tree,
+        'wrong_type',
+        `${what} must be a list, but is ${describeKind(tree)}`,
+        'start each item with "- "',
+      ) ?? []
+    );
+  if (tree.items.length > MAX_ITEMS)
+    return report.error(tree, 'input_too_large', `${what} has more than ${MAX_ITEMS} items`) ?? [];
+  return tree.items
+    .flatMap((item) => asMap(item, `each of ${what}`, report) ?? [])
+    .map((map) => new Fields(map, names, report, true));
+}
+
+function required<Name extends string>(fields: Fields<Name>, name: Name, shape: RegExp, expected: string): string {
+  if (!fields.position(name)) fields.report.error(fields.at, 'missing_field', `${name} is missing`);
+  return fields.shaped(name, shape, expected) ?? '';
+}
+
+function refuseRepeats(items: readonly { name: string }[], at: Tree | undefined, what: string, report: Report): void {
+  const repeat = items.find(({ name }, n) => name !== '' && items.findIndex((other) => other.name === name) < n);
+  if (repeat) report.error(at, 'duplicate_field', `more than one ${what} is named ${quote(repeat.name)}`);
+}
+
+/** An unquoted account id stays text: as a number it would never equal aws.accountID, and a deny list would fail open. */
+function paramOf(tree: Tree, report: Report): Param {
+  if (tree.kind === 'null') return null;
+  if (tree.kind === 'list') return tree.items.map((item) => paramOf(item, report));
+  if (tree.kind === 'map') {
+    refuseRepeats(tree.pairs, tree, 'param', report);
+    return Object.fromEntries(tree.pairs.map(({ name, value }) => [name, paramOf(value, report)]));
+  }
+  if (!tree.plain || isAccountID(tree.text)) return tree.text;
+  if (/^(true|false)$/i.test(tree.text)) return tree.text.toLowerCase() === 'true';
+  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(tree.text) ? Number(tree.text) : tree.text;
+}
+
+function reportProblem(
+  { policy, path, offset, message }: PolicyProblem,
+  node: TextNode | undefined,
+  report: Report,
+): void {
+  const lines = (node?.text ?? '').slice(0, offset).split('\n');
+  const position = `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  const at = node?.literal ? { line: node.line + lines.length, column: 1 } : node;
+  report.error(at, 'policy_invalid', `policy ${policy}, ${path}, at ${position}: ${message}`);
+}

@@ -1,0 +1,81 @@
+import { expressionCompiler, type Expression, type Run } from './expression.ts';
+import { celValue, INSTANCE_FIELDS } from './inputs.ts';
+import { ExpressionError } from './rewrite.ts';
+import type { PolicySpec } from './spec.ts';
+
+export interface Policy {
+  readonly spec: PolicySpec;
+  readonly params: unknown;
+  readonly usesInstance: boolean;
+  readonly matchConditions: readonly Expression[];
+  readonly variables: ReadonlyMap<string, Expression>;
+  readonly validations: readonly {
+    readonly holds: Expression;
+    readonly message: string;
+    readonly messageOf?: Expression;
+  }[];
+  readonly annotations: readonly { readonly key: string; readonly valueOf: Expression }[];
+  readonly run: Run;
+}
+
+export interface PolicyProblem {
+  readonly policy: string;
+  /** Such as `validations[0].expression`. */
+  readonly path: string;
+  readonly offset: number;
+  readonly message: string;
+}
+
+/** The policies may be used only if there are no problems. */
+export function compilePolicies(specs: readonly PolicySpec[]): { policies: Policy[]; problems: PolicyProblem[] } {
+  const problems: PolicyProblem[] = [];
+  if (specs.length === 0) return { policies: [], problems };
+  const run: Run = { budget: 0, variable: () => undefined };
+  const compileExpression = expressionCompiler(run);
+
+  const policies = specs.map((spec): Policy => {
+    let usesInstance = false;
+    // A variable sees only those before it, so none can depend on itself.
+    const variables = new Map<string, Expression>();
+    function compile(path: string, source: string, type: 'bool' | 'string' | 'dyn'): Expression {
+      const fields = { params: Object.keys(spec.params), variables: [...variables.keys()], instance: INSTANCE_FIELDS };
+      try {
+        return compileExpression(source, type, { fields, onInstance: () => (usesInstance = true) });
+      } catch (error) {
+        if (!(error instanceof ExpressionError)) throw error;
+        problems.push({ policy: spec.name, path, offset: error.offset, message: error.message });
+        return () => undefined;
+      }
+    }
+
+    spec.variables.forEach(({ name, expression }, n) =>
+      variables.set(name, compile(`variables[${n}].expression`, expression, 'dyn')),
+    );
+    const matchConditions = spec.matchConditions.map(({ expression }, n) =>
+      compile(`matchConditions[${n}].expression`, expression, 'bool'),
+    );
+    const validations = spec.validations.map(({ expression, message, messageExpression }, n) => ({
+      holds: compile(`validations[${n}].expression`, expression, 'bool'),
+      message: message ?? `failed expression: ${expression}`,
+      messageOf:
+        messageExpression === undefined
+          ? undefined
+          : compile(`validations[${n}].messageExpression`, messageExpression, 'string'),
+    }));
+    const annotations = spec.auditAnnotations.map(({ key, valueExpression }, n) => ({
+      key,
+      valueOf: compile(`auditAnnotations[${n}].valueExpression`, valueExpression, 'string'),
+    }));
+    return {
+      spec,
+      params: celValue(spec.params),
+      usesInstance,
+      matchConditions,
+      variables,
+      validations,
+      annotations,
+      run,
+    };
+  });
+  return { policies, problems };
+}

@@ -1,0 +1,76 @@
+import { Environment } from '@marcbachmann/cel-js';
+import { LRUCache } from 'lru-cache';
+import { RE2JS } from 're2js';
+import { messageOf } from '../core/text.ts';
+import { AWS_FIELDS, CelAws, CelUser, USER_FIELDS } from './inputs.ts';
+import { ExpressionError, rewrite, type Scope } from './rewrite.ts';
+
+export type Expression = (inputs: object) => unknown;
+
+/** The state of the policy that is being evaluated. Evaluation never waits, so there is only one. */
+export interface Run {
+  budget: number;
+  variable(name: string): unknown;
+}
+
+const MAX_LENGTH = 4096;
+const LIMITS = { maxAstNodes: 500, maxDepth: 40 };
+const OPTIONS = { homogeneousAggregateLiterals: false, enableOptionalTypes: true };
+
+function environment(limits: object): Environment {
+  return new Environment({ ...OPTIONS, limits })
+    .registerType('User', { ctor: CelUser, fields: USER_FIELDS })
+    .registerType('Aws', { ctor: CelAws, fields: AWS_FIELDS })
+    .registerVariable('user', 'User')
+    .registerVariable('aws', 'Aws')
+    .registerVariable('instance', 'dyn')
+    .registerVariable('params', 'map<string, dyn>')
+    .registerVariable('variables', 'map<string, dyn>');
+}
+
+/** Compiles expressions that draw on `run` whenever they are evaluated. Throws ExpressionError. */
+export function expressionCompiler(
+  run: Run,
+): (source: string, type: 'bool' | 'string' | 'dyn', scope: Omit<Scope, 'checkPattern'>) => Expression {
+  const patterns = new LRUCache<string, RE2JS>({ max: 256, memoMethod: (pattern) => RE2JS.compile(pattern) });
+  const asWritten = environment(LIMITS);
+  const metered = environment({})
+    .registerFunction('_variable(string): dyn', (name: string) => run.variable(name))
+    .registerFunction('_matches(string, string): bool', (text: string, pattern: string) =>
+      patterns.memo(pattern).matcher(text).find(),
+    )
+    .registerFunction('_spend(dyn, int): dyn', (value: unknown, perItem: bigint) => {
+      run.budget -= (1 + sizeOf(value)) * Number(perItem);
+      if (run.budget < 0) throw new Error('out of budget');
+      return value;
+    });
+
+  return (source, type, scope) => {
+    if (source.length > MAX_LENGTH) throw new ExpressionError(`it is longer than ${MAX_LENGTH} characters`, 0);
+    try {
+      const parsed = asWritten.parse(source);
+      const checked = parsed.check();
+      if (checked.error) throw checked.error;
+      if (type !== 'dyn' && ![type, 'dyn', type === 'string' ? 'null' : ''].includes(checked.type ?? '')) {
+        throw new ExpressionError(`it must give a ${type}, not ${checked.type}`, 0);
+      }
+      const runnable = metered.parse(
+        rewrite(parsed.ast, { ...scope, checkPattern: (pattern) => void patterns.memo(pattern) }),
+      );
+      const { error } = runnable.check();
+      if (error) throw new ExpressionError(error.summary, 0);
+      return runnable;
+    } catch (error) {
+      if (error instanceof ExpressionError) throw error;
+      throw new ExpressionError(summaryOf(error), (error as { range?: { start: number } }).range?.start ?? 0);
+    }
+  };
+}
+
+/** The library's full message draws the source over several lines. */
+export const summaryOf = (error: unknown): string => (error as { summary?: string }).summary ?? messageOf(error);
+
+function sizeOf(value: unknown): number {
+  if (typeof value === 'string') return value.length >> 3;
+  return Array.isArray(value) || value instanceof Uint8Array ? value.length : value instanceof Map ? value.size : 0;
+}

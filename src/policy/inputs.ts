@@ -1,0 +1,41 @@
+import type { Identity, User } from '../core/identity.ts';
+import type { Instance } from '../core/node.ts';
+import type { Param } from './spec.ts';
+
+export interface Subject {
+  readonly identity: Identity;
+  readonly instance: Instance | undefined;
+  readonly user: User;
+}
+
+// The library tells its types apart by constructor.
+export class CelUser {}
+export class CelAws {}
+
+export const USER_FIELDS = { username: 'string', groups: 'list<string>' };
+export const AWS_FIELDS = {
+  arn: 'string',
+  canonicalArn: 'string',
+  accountID: 'string',
+  sessionName: 'string',
+  accessKeyID: 'string',
+  principalID: 'string',
+};
+export const INSTANCE_FIELDS = ['id', 'region', 'vpcID', 'tags', 'instanceProfileARN'] as const;
+
+export function inputsOf({ identity, instance, user }: Subject): object {
+  return {
+    user: Object.assign(new CelUser(), user),
+    aws: Object.assign(new CelAws(), identity),
+    instance: instance ? new Map(INSTANCE_FIELDS.map((field) => [field, instance[field]])) : null,
+  };
+}
+
+/** CEL's integers are bigints, and a Map has no inherited keys. */
+export function celValue(param: Param): unknown {
+  if (typeof param === 'number') return Number.isInteger(param) ? BigInt(param) : param;
+  if (param === null || typeof param !== 'object') return param;
+  return Array.isArray(param)
+    ? param.map(celValue)
+    : new Map(Object.entries(param).map(([name, value]) => [name, celValue(value)]));
+}

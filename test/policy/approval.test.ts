@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { readConfigFile } from '../../src/config/config-file.ts';
+import { readLimits } from '../../src/config/read-limits.ts';
+import { limitFindings } from '../../src/guard/limits.ts';
+import { canonicalForm, hashOf } from '../../src/mapping/canonical.ts';
+import { compile, entriesOf } from '../../src/mapping/compile.ts';
+import { readConfigMapData } from '../../src/mapping/document.ts';
+import { identityMappingDocument } from '../../src/sources/crd.ts';
+
+const vectors = JSON.parse(readFileSync(join(import.meta.dirname, '../fixtures/approval-hashes-v1.json'), 'utf8'));
+const entryOf = (data, dialect) =>
+  entriesOf(compile(readConfigMapData(data), { backend: 'EKSConfigMap', ...dialect }))[0];
+const ARN = 'arn:aws:iam::111122223333:role/ops';
+const role = { rolearn: ARN, username: 'ops', groups: ['a', 'b'] };
+const hashOfItem = (key, item) => hashOf(entryOf({ [key]: stringify([item]) }));
+
+test.each(vectors)('version 1 of the hash is pinned for $name', ({ data, dialect, canonical, hash }) => {
+  expect(canonicalForm(entryOf(data, dialect))).toBe(canonical);
+  expect(hashOf(entryOf(data, dialect))).toBe(hash);
+  expect(hash).toBe(`sha256:${createHash('sha256').update(canonical).digest('hex')}`);
+});
+
+test('formatting, comments, order, case and the backend leave the hash alone', () => {
+  const crd = identityMappingDocument([
+    { metadata: { name: 'x' }, spec: { arn: ARN, username: 'ops', groups: ['a', 'b'] } },
+  ]);
+  const same = [
+    entryOf({
+      mapRoles: `# note\n- Groups: [b, "a", a]\n  UserName: 'ops'\n  RoleARN: ${ARN.replace('ops', 'path/OPS')}\r\n`,
+    }),
+    entryOf({ mapUsers: JSON.stringify([{ userarn: ARN, username: 'ops', groups: ['a', 'b'] }]) }),
+    entriesOf(compile(crd, { backend: 'CRD' }))[0],
+  ];
+  expect(same.map(hashOf)).toEqual(same.map(() => hashOfItem('mapRoles', role)));
+});
+
+test('everything that decides who gets what changes it', () => {
+  const roles = [
+    {},
+    { rolearn: `${ARN}2` },
+    { username: 'Ops' },
+    { username: undefined },
+    { groups: ['a,b'] },
+    { principalID: 'AROA1' },
+  ];
+  const nodes = [
+    {},
+    { groups: [] },
+    { nodeName: 'instanceID' },
+    { regions: ['eu-west-1'] },
+    { externalID: 'prod' },
+    { ec2DescribeInstancesRoleARN: ARN },
+    { require: { vpcIDs: ['vpc-1'] } },
+    { require: { cidrs: ['10.0.0.0/8'] } },
+    { require: { tags: { a: 'b' } } },
+    { require: { instanceProfileARNs: [ARN.replace('role', 'instance-profile')] } },
+  ];
+  const hashes = [
+    ...roles.map((change) => hashOfItem('mapRoles', { ...role, ...change })),
+    ...nodes.map((change) => hashOfItem('mapNodes', { roleARN: ARN, ...change })),
+  ];
+  expect(new Set(hashes).size).toBe(roles.length + nodes.length);
+});
+
+test.each([
+  [{ groups: ['system:masters'] }, true],
+  [{ groups: ['system:{{SessionName}}'] }, true],
+  [{ groups: ['{{SessionNameRaw}}:masters'] }, true],
+  [{ username: 'admin:{{AccountID}}' }, true],
+  [{ username: '{{SessionName}}:x' }, true],
+  [{ groups: ['{{SessionName}}', 'system:{{AccountID}}', 'system:masters2'] }, false],
+  [{ username: 'dev:admin:{{SessionName}}' }, false],
+])('%j needs approval: %s', (change, needed) => {
+  const entry = entryOf({ mapRoles: stringify([{ ...role, ...change }]) });
+  const findings = (hashes, backend = 'EKSConfigMap') =>
+    limitFindings(
+      { reservedPrefixes: {}, approval: { groups: ['system:masters'], usernamePrefixes: ['admin:'], hashes } },
+      { backend, entry },
+    );
+  expect(findings([])).toMatchObject(
+    needed ? [{ code: 'not_approved', message: expect.stringContaining(hashOf(entry)) }] : [],
+  );
+  expect([...findings([hashOf(entry)]), ...findings([], 'MountedFile')]).toEqual([]);
+});
+
+test.each([
+  [null],
+  [{}],
+  [{ group: ['a'] }],
+  [{ groups: 'a' }],
+  [{ usernamePrefixes: ['system:*'] }],
+  [{ groups: ['a'], hashes: ['abc'] }],
+])('the approval %j is refused rather than left guarding nothing', (approval) =>
+  expect(readLimits(readConfigFile(stringify({ server: { approval } }))).approval.read).toBeUndefined(),
+);
