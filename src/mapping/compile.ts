@@ -65,6 +65,10 @@ export function compile(document: MappingDocument, dialect: Dialect, previous?: 
   );
 }
 
+// An entry that matched by ARN alone must not outlive a switch to matching by id.
+const fitsDialect = ({ key, subject, principalID, invalid }: Entry, { byUserID }: Dialect): boolean =>
+  !byUserID || key === 'mapAccounts' || subject.startsWith('id:') || principalID !== undefined || invalid === true;
+
 const isNodeEntry = (entry: Entry): boolean => entry.key === 'mapNodes';
 
 function* candidatesOf(
@@ -78,7 +82,7 @@ function* candidatesOf(
   const before = key === 'mapNodes' ? previous?.nodes : previous?.others;
 
   if (section === 'unreadable') {
-    const kept = [...(before?.values() ?? [])].filter((entry) => entry.key === key);
+    const kept = [...(before?.values() ?? [])].filter((entry) => entry.key === key && fitsDialect(entry, dialect));
     const message = `the last good ${key} is still in force; changes to it, removals too, wait for the repair`;
     if (kept.length > 0) findings.push({ severity: 'warning', code: 'last_good_serving', key, message });
     for (const entry of kept) yield { entry, isLastGood: true };
@@ -93,7 +97,7 @@ function* candidatesOf(
     const earlier = entry && before?.get(entry.subject);
     if (entry && !report.failed) {
       yield { entry, isLastGood: false };
-    } else if (entry && earlier && !earlier.invalid) {
+    } else if (entry && earlier && !earlier.invalid && fitsDialect(earlier, dialect)) {
       report.warn(
         entry,
         'last_good_serving',
