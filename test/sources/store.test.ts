@@ -3,6 +3,8 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { readConfigMapData } from '../../src/mapping/document.ts';
+import { compilePolicies } from '../../src/policy/compile.ts';
+import { evaluatePolicies } from '../../src/policy/evaluate.ts';
 import { Snapshot } from '../../src/sources/snapshot.ts';
 import { MappingStore } from '../../src/sources/store.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -84,6 +86,14 @@ test('a snapshot of format version 1 opens whole', () => {
   const dir = join(scratchDir(), 'state');
   mkdirSync(dir);
   copyFileSync(join(import.meta.dirname, '../fixtures/snapshot-v1.json'), snapshotIn(dir));
+  const { order, backends, limits } = new Snapshot(dir, 'prod').load();
+  expect(order).toEqual(['EKSConfigMap', 'CRD']);
+  expect(backends.CRD.entries).toMatchObject([{ object: 'ops', username: 'ops' }]);
+  expect(limits.approval).toMatchObject({ groups: ['system:masters'], usernamePrefixes: ['system:'] });
+  const { policies, problems } = compilePolicies(limits.policies);
+  const admin = { identity: { accountID: '444455556666' }, user: { groups: ['system:masters'] } };
+  expect([problems, evaluatePolicies(policies, admin)[0].denial.reason]).toEqual([[], 'policy_denied']);
+
   const { store, usernames } = start(dir);
   expect(usernames()).toEqual(['ops:{{SessionName}}', 'dev', 'kim', undefined]);
   expect([...store.backends[0].mappings.nodes.values()]).toMatchObject([
