@@ -45,6 +45,7 @@ async function join(aws, shape) {
 export async function storm(aws) {
   const small = await join(aws, { nodes: 5000 });
   report('5,000 nodes, every answer right: time', small.seconds, 's');
+  report('  99th percentile, with the wait for a connection', small.p99, 'ms');
   report('  EC2 calls', aws.count('DescribeInstances'), '', 75);
   report('  throttled', aws.stats.ec2.throttled, '', 0);
   report('  AssumeRole calls', aws.count('AssumeRole'), '', 1);
