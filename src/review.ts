@@ -67,7 +67,11 @@ export async function review(token: string, steps: Steps): Promise<Outcome> {
 
 /** Every check is heard, even after a denial, so that the log and `explain` show them all. */
 export function rule(checks: readonly Check[], grant: Grant): readonly Ruling[] {
-  return checks.reduce<readonly Ruling[]>((rulings, check) => rulings.concat(check(grant)), []);
+  if (checks.length === 0) return [];
+  // The apiserver passes names on in HTTP headers, where "system:masters " loses its space.
+  const user = { username: grant.user.username.trim(), groups: grant.user.groups.map((group) => group.trim()) };
+  const judged = { ...grant, user };
+  return checks.reduce<readonly Ruling[]>((rulings, check) => rulings.concat(check(judged)), []);
 }
 
 // An unexpected error's message could hold anything, the token included, so only its type and place are kept.

@@ -66,7 +66,7 @@ groups:
           severity: warning
         annotations:
           summary: 'The config file of {{ $labels.instance }} has errors.'
-          description: 'The next start would fail. Repair the file before restarting anything.'
+          description: 'The next start may fail. Repair the file before restarting anything.'
       # The window spans the 10 minutes between a quiet node's lookups.
       - alert: IAMAuthenticatorLookupsFailing
         expr: increase(aws_iam_authenticator_instance_lookup_failures_total[15m]) > 0

@@ -14,7 +14,7 @@ export const TOKEN = {
   '--cache [bool]': 'keep temporary credentials on disk, so that MFA asks once',
 };
 
-export const CLUSTER = {
+const CLUSTER = {
   '--kubeconfig <file>': 'credentials for the cluster (default: as kubectl)',
   '--kubeconfig-context <name>': 'context in that file',
   '--master-url <url>': "replaces the kubeconfig's server address",

@@ -32,10 +32,10 @@ export function readConfigFile(text: string, { mayBeEmpty = false } = {}): Confi
   if (root && root.kind !== 'map') {
     report.error(root, 'wrong_type', `the config file must hold settings, but holds ${describeKind(root)}`);
   }
-  return root?.kind === 'map' ? readConfigTree(root, report) : unreadableConfig(report.findings);
+  return root?.kind === 'map' ? readConfigTree(root, mayBeEmpty, report) : unreadableConfig(report.findings);
 }
 
-function readConfigTree(root: MapNode, report: Report): ConfigFile {
+function readConfigTree(root: MapNode, mayBeEmpty: boolean, report: Report): ConfigFile {
   const values = new Map<string, Pair>();
   const isDotted = (pair: Pair): boolean => /^server\./i.test(pair.name);
   collect(
@@ -45,7 +45,7 @@ function readConfigTree(root: MapNode, report: Report): ConfigFile {
     report,
   );
   const section = values.get('server')?.value;
-  if (section && section.kind !== 'map' && section.kind !== 'null') {
+  if (section && section.kind !== 'map' && !(section.kind === 'null' && mayBeEmpty)) {
     report.error(section, 'wrong_type', `server must hold settings, but holds ${describeKind(section)}`);
   }
   // A fault at the top may have swallowed part of `server`. Read on all the same, to name every problem at once.
@@ -61,7 +61,7 @@ function readConfigTree(root: MapNode, report: Report): ConfigFile {
     report,
   );
 
-  for (const { name, value } of server.pairs) if (!nearMiss(name, LIMIT_NAMES)) reportBuried(value, report);
+  for (const { value } of server.pairs) reportBuried(value, false, report);
 
   const defaultRole = values.get('defaultRole');
   if (defaultRole)
@@ -80,11 +80,17 @@ function collect(pairs: readonly Pair[], names: readonly string[], values: Map<s
 }
 
 /** Indented too far, a protection becomes a field of whatever stands above it, and would be off. */
-function reportBuried(tree: Tree, report: Report): void {
-  for (const item of tree.kind === 'list' ? tree.items : [tree]) {
-    for (const pair of item.kind === 'map' ? item.pairs.filter(({ name }) => nearMiss(name, PROTECTIONS)) : []) {
-      report.error(pair, 'unknown_key', `${quote(pair.name)} is indented too far`, 'put it directly under server');
+function reportBuried(tree: Tree, freeForm: boolean, report: Report): void {
+  if (tree.kind === 'list') for (const item of tree.items) reportBuried(item, freeForm, report);
+  for (const pair of tree.kind === 'map' ? tree.pairs : []) {
+    const { name, value } = pair;
+    // Params and tags may have any name, so there only a whole section counts.
+    const isSection =
+      LIMIT_NAMES.includes(name) && (value.kind === 'map' || (value.kind === 'list' && value.items[0]?.kind === 'map'));
+    if (freeForm ? isSection : nearMiss(name, PROTECTIONS)) {
+      report.error(pair, 'unknown_key', `${quote(name)} is indented too far`, 'put it directly under server');
     }
+    reportBuried(value, freeForm || /^(params|tags)$/i.test(name), report);
   }
 }
 

@@ -11,6 +11,8 @@ export interface Section<Value> {
   /** Undefined if the last good value must stay. */
   readonly read: { readonly value: Value } | undefined;
   readonly findings: readonly Finding[];
+  /** Errors elsewhere in the file that hold this section back. */
+  readonly heldBy: readonly Finding[];
 }
 
 export interface LimitSections {
@@ -20,12 +22,16 @@ export interface LimitSections {
 
 export function readLimits(file: ConfigFile | undefined): LimitSections {
   // Any of these errors may be a misspelt or misplaced section, which must not pass for its removal.
-  const trusted = !file || (file.readable && !file.findings.some(isError));
+  const heldBy = file?.findings.filter(isError) ?? [];
   function section<Value>(key: string, read: (tree: Tree | undefined, report: Report) => Value): Section<Value> {
     const report = new Report();
     const tree = file?.values.get(key)?.value;
     const value = read(tree, report);
-    return { read: trusted && !report.failed ? { value } : undefined, findings: report.about({ key }) };
+    return {
+      read: heldBy.length === 0 && !report.failed ? { value } : undefined,
+      findings: report.about({ key }),
+      heldBy,
+    };
   }
   return { policies: section('policies', readPolicies), approval: section('approval', readApproval) };
 }

@@ -22,6 +22,8 @@ const NAME_RULE = 'up to 63 letters, digits, dots, dashes and underscores';
 
 /** The result may be used only if `report` has no error. */
 export function readPolicies(tree: Tree | undefined, report: Report): Policy[] {
+  // A file that was cut short, or a template's unset value, must not pass for a removal.
+  if (tree?.kind === 'null') report.error(tree, 'invalid_value', 'policies is empty', 'write [] for none');
   const written = new Map<string, TextNode>();
   const specs = mapsOf(tree, 'policies', FIELDS, report).map((fields) => readPolicy(fields, written));
   refuseRepeats(specs, tree, 'policy', report);
@@ -69,7 +71,7 @@ function readPolicy(fields: Fields<(typeof FIELDS)[number]>, written: Map<string
       name: required(item, 'name', /^[A-Za-z_]\w*$/, 'letters, digits and underscores'),
       expression: expression('expression'),
     })),
-    validations: items('validations', ['expression', 'message', 'messageExpression', 'reason'], (item, expression) => ({
+    validations: items('validations', ['expression', 'message', 'messageExpression'], (item, expression) => ({
       expression: expression('expression'),
       message: item.text('message')?.text,
       messageExpression: item.text('messageExpression') && expression('messageExpression'),
@@ -138,10 +140,10 @@ function refuseRepeats(items: readonly { name: string }[], at: Tree | undefined,
   if (repeat) report.error(at, 'duplicate_field', `more than one ${what} is named ${quote(repeat.name)}`);
 }
 
-/** An unquoted account id stays text: as a number it would never equal aws.accountID, and a deny list would fail open. */
+/** All inputs are text. So an account id or a list's item stays text too: as a number, a deny list would miss it. */
 function paramOf(tree: Tree, report: Report): Param {
   if (tree.kind === 'null') return null;
-  if (tree.kind === 'list') return tree.items.map((item) => paramOf(item, report));
+  if (tree.kind === 'list') return tree.items.map((item) => (item.kind === 'text' ? item.text : paramOf(item, report)));
   if (tree.kind === 'map') {
     refuseRepeats(tree.pairs, tree, 'param', report);
     return Object.fromEntries(tree.pairs.map(({ name, value }) => [name, paramOf(value, report)]));

@@ -59,3 +59,6 @@ export function parseRoleArn(text: string): PrincipalArn | undefined {
   const arn = parsePrincipalArn(text);
   return arn?.kind === 'role' ? arn : undefined;
 }
+
+/** The name of a role or an instance profile is unique in its account, whatever its path and case. */
+export const withoutPath = (arn: string): string => arn.replace(/\/.*\//, '/').toLowerCase();

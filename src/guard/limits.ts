@@ -5,7 +5,7 @@ import { denyingRuling, type Ruling } from '../core/ruling.ts';
 import { quote } from '../core/text.ts';
 import { hashOf } from '../mapping/canonical.ts';
 import { couldRender } from '../mapping/could-render.ts';
-import { findingAbout } from '../mapping/entry.ts';
+import { findingAbout, type Entry } from '../mapping/entry.ts';
 import type { Finding } from '../mapping/findings.ts';
 import type { Match } from '../mapping/match.ts';
 import { usernameTemplate } from '../mapping/templates.ts';
@@ -40,9 +40,9 @@ export function checksOf({ reservedPrefixes, approval, policies }: Limits): Chec
 /** What the same limits say about an entry before anyone has used it. */
 export function limitFindings({ reservedPrefixes, approval }: Limits, { backend, entry }: Match): Finding[] {
   const findings: Finding[] = [];
-  const username = usernameTemplate(entry) ?? entry.arn ?? 'arn:';
+  const username = usernameTemplate(entry)?.trim();
 
-  const reserved = reservedPrefixes[backend]?.find((prefix) => username.startsWith(prefix));
+  const reserved = reservedPrefixOf(reservedPrefixes, backend, username ?? '');
   if (reserved !== undefined) {
     const message = `${backend} may not grant a username that starts with ${quote(reserved)}`;
     findings.push(findingAbout(entry, 'error', 'username_reserved', message, 'choose another username'));
@@ -50,8 +50,10 @@ export function limitFindings({ reservedPrefixes, approval }: Limits, { backend,
 
   if (!approval || backend === 'MountedFile') return findings;
   const guarded =
-    approval.groups.find((group) => entry.groups.some((template) => couldRender(template, group, 'exactly'))) ??
-    approval.usernamePrefixes.find((prefix) => couldRender(username, prefix, 'as a prefix'));
+    approval.groups.find((group) => entry.groups.some((template) => couldRender(template.trim(), group, 'exactly'))) ??
+    approval.usernamePrefixes.find((prefix) =>
+      username === undefined ? arnCouldStartWith(entry, prefix) : couldRender(username, prefix, 'as a prefix'),
+    );
   if (guarded === undefined || approval.hashes.includes(hashOf(entry))) return findings;
   const message = `${hashOf(entry)} is not approved, and the entry for ${entry.subject} can grant ${quote(guarded)}`;
   return [
@@ -60,8 +62,25 @@ export function limitFindings({ reservedPrefixes, approval }: Limits, { backend,
   ];
 }
 
+function reservedPrefixOf(
+  reserved: Limits['reservedPrefixes'],
+  backend: BackendName,
+  name: string,
+): string | undefined {
+  return reserved[backend]?.find((prefix) => name.startsWith(prefix));
+}
+
+/** An entry without a username gives its callers their canonical ARN. */
+function arnCouldStartWith({ key, subject }: Entry, written: string): boolean {
+  const prefix = written.toLowerCase();
+  const overlaps = (stem: string): boolean => stem.startsWith(prefix) || prefix.startsWith(stem);
+  if (subject.startsWith('id:')) return overlaps('arn:');
+  if (key === 'mapAccounts') return overlaps('arn:') && subject.startsWith(prefix.split(':')[4] ?? '');
+  return subject.endsWith('*') ? overlaps(subject.slice(0, -1)) : subject.startsWith(prefix);
+}
+
 function judgeReserved(reserved: Limits['reservedPrefixes'], { backend, identity, user }: Grant): Ruling[] {
-  const prefix = reserved[backend]?.find((candidate) => user.username.startsWith(candidate));
+  const prefix = reservedPrefixOf(reserved, backend, user.username);
   if (prefix === undefined) return [];
   const message = `${backend} may not name ${identity.arn} ${quote(user.username)}: ${quote(prefix)} is reserved`;
   return [denyingRuling('reserved prefixes', new Denied('username_reserved', message))];

@@ -1,10 +1,9 @@
 import { hash } from 'node:crypto';
-import { parsePrincipalArn } from '../core/arn.ts';
+import { parsePrincipalArn, withoutPath } from '../core/arn.ts';
 import type { Entry } from './entry.ts';
 
 const set = (items: readonly string[] | undefined): string[] | null => (items ? [...new Set(items)].sort() : null);
 const oneSpelling = (name: string): string => name.replaceAll('{{ec2PrivateDNS}}', '{{EC2PrivateDNSName}}');
-const withoutPath = (arn: string): string => arn.replace(/\/.*\//, '/').toLowerCase();
 
 /** Everything in an entry that decides who gets what. Approvals hash this text, so version 1 must never change. */
 export function canonicalForm(entry: Entry): string {

@@ -49,6 +49,15 @@ export function instanceFinder({
   const answers = new LRUCache<string, Answer>({ maxSize: MAX_ANSWERS, sizeCalculation: () => 1 });
   stats.size = () => answers.size;
 
+  let homeRegions: readonly string[] | undefined;
+
+  async function findHomeRegion(identity: Identity, deadline: number): Promise<string> {
+    const region = await within(deadline - now(), ownRegion());
+    if (typeof region === 'string') return region;
+    const fix = 'set AWS_REGION, or regions in the entry';
+    throw new Unavailable('region_unknown', `the server has no AWS region in which to look up ${identity.arn}; ${fix}`);
+  }
+
   async function ask(identity: Identity, rule: NodeRule, region: string): Promise<Instance | undefined> {
     const key = cacheKey(identity, region);
     const cached = answers.get(key);
@@ -105,7 +114,7 @@ export function instanceFinder({
 
   return async (identity, rule, deadline) => {
     requireInstanceSession(identity);
-    const regions = rule.regions ?? [(await ownRegion()) ?? noRegion(identity)];
+    const regions = rule.regions ?? (homeRegions ??= [await findHomeRegion(identity, deadline)]);
 
     for (const region of regions) {
       const answer = answers.get(cacheKey(identity, region));
@@ -122,11 +131,6 @@ export function instanceFinder({
       throw new Unavailable('ec2_timeout', `the lookup for ${identity.arn} did not finish in time`);
     return instance;
   };
-}
-
-function noRegion(identity: Identity): never {
-  const fix = 'set AWS_REGION, or regions in the entry';
-  throw new Unavailable('region_unknown', `the server has no AWS region in which to look up ${identity.arn}; ${fix}`);
 }
 
 function firstFound(asked: readonly Promise<Instance | undefined>[]): Promise<Instance | undefined> {

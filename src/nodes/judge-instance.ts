@@ -1,4 +1,4 @@
-import { isInstanceID } from '../core/arn.ts';
+import { isInstanceID, withoutPath } from '../core/arn.ts';
 import type { Identity } from '../core/identity.ts';
 import type { Instance, Requirements } from '../core/node.ts';
 import { Denied, type DeniedReason } from '../core/reasons.ts';
@@ -27,7 +27,7 @@ function unmetRequirement(
   instance: Instance,
   { instanceProfileARNs, vpcIDs, cidrs, tags }: Requirements,
 ): string | undefined {
-  if (instanceProfileARNs?.every((arn) => profileKey(arn) !== profileKey(instance.instanceProfileARN))) {
+  if (instanceProfileARNs?.every((arn) => withoutPath(arn) !== withoutPath(instance.instanceProfileARN))) {
     return `instanceProfileARNs: its profile is ${quote(instance.instanceProfileARN)}`;
   }
   if (vpcIDs && !vpcIDs.includes(instance.vpcID)) return `vpcIDs: its VPC is ${quote(instance.vpcID)}`;
@@ -36,9 +36,6 @@ function unmetRequirement(
   const tag = tags?.find(([key, value]) => instance.tags.get(key) !== value);
   return tag && `tags: the tag ${quote(tag[0])} is not ${quote(tag[1])}`;
 }
-
-// As with roles, a profile's name is unique in its account whatever its path and case.
-const profileKey = (arn: string): string => arn.replace(/\/.*\//, '/').toLowerCase();
 
 function contains(cidr: string, address: string): boolean {
   const [base = '', bits = ''] = cidr.split('/');

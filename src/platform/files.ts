@@ -5,7 +5,7 @@ import { codeOf } from '../core/text.ts';
 
 const ABANDONED_AFTER_MS = 60_000;
 
-export const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
 /** Reads a file that a person wrote. Undefined if there is none; any other failure throws. */
 export function readTextIfPresent(path: string, maxBytes = MAX_FILE_BYTES): string | undefined {

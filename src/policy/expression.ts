@@ -39,11 +39,20 @@ export function expressionCompiler(
     .registerFunction('_matches(string, string): bool', (text: string, pattern: string) =>
       patterns.memo(pattern).matcher(text).find(),
     )
-    .registerFunction('_spend(dyn, int): dyn', (value: unknown, perItem: bigint) => {
-      run.budget -= (1 + sizeOf(value)) * Number(perItem);
-      if (run.budget < 0) throw new Error('out of budget');
-      return value;
-    });
+    .registerFunction('_spend(dyn, int): dyn', spend)
+    .registerFunction('_weigh(dyn): dyn', weigh);
+
+  function spend(value: unknown, perItem = 1n): unknown {
+    run.budget -= (1 + sizeOf(value)) * Number(perItem);
+    if (run.budget < 0) throw new Error('out of budget');
+    return value;
+  }
+
+  // A comparison goes all the way down.
+  function weigh(value: unknown): unknown {
+    if (Array.isArray(value) || value instanceof Map) for (const item of value.values()) weigh(item);
+    return spend(value);
+  }
 
   return (source, type, scope) => {
     if (source.length > MAX_LENGTH) throw new ExpressionError(`it is longer than ${MAX_LENGTH} characters`, 0);

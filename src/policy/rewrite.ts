@@ -24,7 +24,7 @@ const NAMESPACES = new Set(['cel', 'optional']);
 const INPUTS = new Set(['user', 'aws', 'instance', 'params', 'variables']);
 
 /**
- * Writes an expression out again with what the library lacks: `_spend` wherever work grows with a value's size,
+ * Writes an expression out again with what the library lacks: `_spend` and `_weigh` wherever work grows with size,
  * `_matches` for linear-time patterns, and `_variable` for lazy variables. Refuses a name that does not exist.
  */
 export function rewrite(root: ASTNode, scope: Scope): string {
@@ -95,8 +95,11 @@ export function rewrite(root: ASTNode, scope: Scope): string {
         return `(${node.op[0]}${print(node.args)})`;
       case '+':
         return spend(`${print(node.args[0])} + ${print(node.args[1])}`);
+      case '==':
+      case '!=':
+        return `(_weigh(${print(node.args[0])}) ${node.op} ${print(node.args[1])})`;
       case 'in':
-        return `(${print(node.args[0])} in ${spend(print(node.args[1]))})`;
+        return `(_weigh(${print(node.args[0])}) in ${spend(print(node.args[1]))})`;
       default:
         return `(${print(node.args[0])} ${node.op} ${print(node.args[1])})`;
     }

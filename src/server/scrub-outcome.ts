@@ -3,18 +3,25 @@ import { Denied, Unavailable } from '../core/reasons.ts';
 import { SCRUBBED, scrubber } from '../core/scrub.ts';
 import type { Outcome } from '../review.ts';
 
-/** Marks the outcomes of these accounts' callers, and takes their AWS identity out of any error. */
+/** Marks the outcomes of these accounts' callers, and takes their AWS identity out of errors and rulings. */
 export function outcomeScrubber(accounts: readonly string[]): (outcome: Outcome) => Outcome {
   const scrub = scrubber(accounts);
   return (outcome) => {
     if (accounts.length === 0 || outcome.kind === 'foreign') return outcome;
     const { identity } = outcome.trail;
     const scrubbed = identity !== undefined && accounts.includes(identity.accountID);
-    const trail = { ...outcome.trail, scrubbed };
+    const clean = (text: string): string =>
+      scrubbed ? scrub(text).replace(tracesOf(identity), SCRUBBED) : scrub(text);
+    const rulings = outcome.trail.rulings?.map(({ check, result, message, annotations }) => ({
+      check,
+      result,
+      message: message && clean(message),
+      annotations: annotations?.map(clean),
+    }));
+    const trail = { ...outcome.trail, scrubbed, rulings };
     if (outcome.kind === 'allowed') return { ...outcome, trail };
 
-    const withoutArns = scrub(outcome.error.message);
-    const message = scrubbed ? withoutArns.replace(tracesOf(identity), SCRUBBED) : withoutArns;
+    const message = clean(outcome.error.message);
     return outcome.kind === 'denied'
       ? { ...outcome, trail, error: new Denied(outcome.error.reason, message) }
       : { ...outcome, trail, error: new Unavailable(outcome.error.reason, message) };

@@ -51,7 +51,7 @@ export function addStateMetrics(registry: Registry, state: ServerState): void {
   gauge('dynamic_file_only', '1 while DynamicFile is the only backend.', [], () => [
     [{}, Number(state.backends().every(isDynamicFile))],
   ]);
-  gauge('config_errors', 'Errors in the config file that would stop the next start.', [], () => [
+  gauge('config_errors', 'Errors in the config file that may stop the next start.', [], () => [
     [{}, state.configErrors()],
   ]);
 

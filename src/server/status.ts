@@ -63,8 +63,8 @@ export function statusOf(
   };
 }
 
-function sectionStatus({ read, findings }: Section<unknown>): SectionStatus {
-  return { servingLastGood: !read, conditions: findings.slice(0, MAX_CONDITIONS).map(conditionOf) };
+function sectionStatus({ read, findings, heldBy }: Section<unknown>): SectionStatus {
+  return { servingLastGood: !read, conditions: [...heldBy, ...findings].slice(0, MAX_CONDITIONS).map(conditionOf) };
 }
 
 function conditionOf({

@@ -26,7 +26,7 @@ export function followFile(path: string, { load, synced }: FileFollower, signal:
   signal.addEventListener('abort', watchFiles([path], reload, confirm));
 }
 
-export function readContent(path: string): FileContent {
+function readContent(path: string): FileContent {
   try {
     const text = readTextIfPresent(path);
     if (text === undefined) return { state: 'missing', version: 'missing', problem: `${path} does not exist` };

@@ -52,6 +52,19 @@ test('a deny list bites on a cached token, survives a broken edit and a restart,
   });
 
   await restarted.stop();
+  writeFileSync(server.configFile, '');
+  const flags = [
+    '-i',
+    clusterID,
+    '--state-dir',
+    server.stateDir,
+    '--port=0',
+    '--health-port=0',
+    '--kubeconfig-pregenerated',
+  ];
+  const overEmptyFile = await serve(undefined, { dir: server.dir, args: flags }).catch((error) => error);
+  expect(overEmptyFile.message).toContain('the config file must hold settings');
+
   configure({ policies: [{ ...denyList([]), validatons: [] }] });
   await expect(serve(undefined, { dir: server.dir })).rejects.toThrow(/"validatons" is not known/);
   configure({ policies: [denyList([], 'params.kays == []')] });
@@ -117,4 +130,13 @@ test('an entry grants a guarded group only once the hash that every tool names i
   server.writeConfig({ clusterID, server: settings([hash]) });
   await until(async () => (await server.usernameOf(admin)) === 'ops');
   expect(await cli('explain', admin.arn)).toMatchObject({ code: 0, verdicts: [{ result: 'pass' }] });
+});
+
+test("an annotation does not log a scrubbed account's identity", async () => {
+  const auditAnnotations = [{ key: 'key', valueExpression: 'aws.accessKeyID' }];
+  const server = await serve({ mapRoles, scrubbedAccounts: [account], policies: [{ name: 'p', auditAnnotations }] });
+  await server.login(aws.session(role.arn, 'laptop'));
+  expect((await until(() => server.logs().find(({ annotations }) => annotations))).annotations).toEqual([
+    'p/key=[scrubbed]',
+  ]);
 });

@@ -5,10 +5,11 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readConfigFile } from '../../src/config/config-file.ts';
 import { readLimits } from '../../src/config/read-limits.ts';
-import { limitFindings } from '../../src/guard/limits.ts';
+import { checksOf, limitFindings } from '../../src/guard/limits.ts';
 import { canonicalForm, hashOf } from '../../src/mapping/canonical.ts';
 import { compile, entriesOf } from '../../src/mapping/compile.ts';
 import { readConfigMapData } from '../../src/mapping/document.ts';
+import { rule } from '../../src/review.ts';
 import { identityMappingDocument } from '../../src/sources/crd.ts';
 
 const vectors = JSON.parse(readFileSync(join(import.meta.dirname, '../fixtures/approval-hashes-v1.json'), 'utf8'));
@@ -68,6 +69,10 @@ test('everything that decides who gets what changes it', () => {
 
 test.each([
   [{ groups: ['system:masters'] }, true],
+  [{ groups: ['system:masters '] }, true],
+  [{ username: ' admin:x' }, true],
+  [{ username: undefined, rolearn: `${ARN.replace('ops', 'team/Root')}` }, true],
+  [{ username: undefined }, false],
   [{ groups: ['system:{{SessionName}}'] }, true],
   [{ groups: ['{{SessionNameRaw}}:masters'] }, true],
   [{ username: 'admin:{{AccountID}}' }, true],
@@ -78,7 +83,10 @@ test.each([
   const entry = entryOf({ mapRoles: stringify([{ ...role, ...change }]) });
   const findings = (hashes, backend = 'EKSConfigMap') =>
     limitFindings(
-      { reservedPrefixes: {}, approval: { groups: ['system:masters'], usernamePrefixes: ['admin:'], hashes } },
+      {
+        reservedPrefixes: {},
+        approval: { groups: ['system:masters'], usernamePrefixes: ['admin:', ARN.replace('ops', 'Root')], hashes },
+      },
       { backend, entry },
     );
   expect(findings([])).toMatchObject(
@@ -97,3 +105,18 @@ test.each([
 ])('the approval %j is refused rather than left guarding nothing', (approval) =>
   expect(readLimits(readConfigFile(stringify({ server: { approval } }))).approval.read).toBeUndefined(),
 );
+
+test('a space around a name, which HTTP would drop, does not get it past approval', () => {
+  const checks = checksOf({
+    reservedPrefixes: {},
+    policies: [],
+    approval: { groups: ['system:masters'], usernamePrefixes: [], hashes: [] },
+  });
+  const grant = {
+    backend: 'CRD',
+    entry: entryOf({ mapRoles: stringify([role]) }),
+    identity: {},
+    user: { username: 'ops', groups: ['system:masters '] },
+  };
+  expect(rule(checks, grant)).toMatchObject([{ result: 'deny' }]);
+});

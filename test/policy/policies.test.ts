@@ -53,13 +53,14 @@ test('an instance that was looked up shows its facts', () => {
   );
 });
 
-test('params keep their YAML types, but an unquoted account id stays text', () => {
+test('params keep their YAML types, but account ids and list items stay text', () => {
   const text = `server:
   policies:
     - name: p
-      params: {ids: [111122223333, 012345678901], limit: 2, share: 0.5, on: true, quoted: "2"}
+      params: {ids: [111122223333, 012345678901, 12345], limit: 2, share: 0.5, on: true, quoted: "2"}
       validations:
         - expression: aws.accountID in params.ids && '012345678901' in params.ids && params.limit + 1 == 3
+        - expression: "'12345' in params.ids"
         - expression: params.share < 1.0 && params.on && params.quoted == '2'`;
   expect(rulingOf(text).result).toBe('pass');
 });
@@ -111,7 +112,7 @@ test.each([
 
 describe('cost', () => {
   const params = { items: Array.from({ length: 3000 }, (_, n) => n) };
-  const once = 'params.items.all(a, a >= 0)';
+  const once = 'params.items.all(a, true)';
 
   test('a variable is evaluated once', () => {
     const fourTimes = (expression) => Array(4).fill(expression).join(' && ');
@@ -122,6 +123,15 @@ describe('cost', () => {
   });
 
   test.each([
+    [
+      'comparisons of nested lists',
+      check('variables.v40 == variables.v40', {
+        variables: Array.from({ length: 41 }, (_, n) => ({
+          name: `v${n}`,
+          expression: n ? `[variables.v${n - 1}, variables.v${n - 1}]` : '1',
+        })),
+      }),
+    ],
     ['nested loops', check('params.items.all(a, params.items.all(b, params.items.all(c, true)))', { params })],
     ['a swallowed overrun', check(`params.items.all(a, ${once}) || true`, { params })],
     [
@@ -181,6 +191,10 @@ test('an unquoted ! is refused, since YAML would drop it and turn the rule round
 
 test.each([
   ['misspelt', 'server:\n  polices: []'],
+  ['left without a value', 'server:\n  policies:'],
+  ['cut off with all of server', 'clusterID: prod\nserver:'],
+  ['indented under approval', 'server:\n  approval:\n    groups: [a]\n    policies: []'],
+  ['buried in tags', 'server:\n  mapNodes:\n    - require:\n        tags:\n          policies: [{name: p}]'],
   ['outside server', 'policies: []\nserver: {}'],
   ['indented too far', 'server:\n  mapUsers:\n    - userarn: arn:aws:iam::111122223333:root\n      policies: []'],
 ])('a section that is %s does not pass for its removal', (_name, text) => expect(read(text).read).toBeUndefined());

@@ -10,7 +10,7 @@ import type { Logger } from '../../platform/log.ts';
 import { followFile, type FileContent } from '../../sources/file.ts';
 import { logFindings } from '../../sources/log-findings.ts';
 import type { MappingStore } from '../../sources/store.ts';
-import { specsOf, startLimits, updateLimits, type LiveLimits } from './live-limits.ts';
+import { hasLimits, specsOf, startLimits, updateLimits, type LiveLimits } from './live-limits.ts';
 
 export interface LiveConfig {
   /** The config file as it was last read. */
@@ -43,7 +43,14 @@ export function followConfig(store: MappingStore, { invocation, settings, log, s
       version,
       document: { ...mappings, findings: [...reloaded.findings, ...mappings.findings] },
     };
-    store.keepLimits(specsOf(current.limits));
+    const specs = specsOf(current.limits);
+    if (
+      JSON.stringify(specs) !== JSON.stringify(store.lastLimits) &&
+      (hasLimits(specs) || hasLimits(store.lastLimits))
+    ) {
+      log.info({ policies: specs.policies?.map(({ name }) => name), approval: !!specs.approval }, 'limits loaded');
+    }
+    store.keepLimits(specs);
     apply();
 
     logFindings(
@@ -73,7 +80,7 @@ export function followConfig(store: MappingStore, { invocation, settings, log, s
   } else {
     followFile(
       invocation.configPath,
-      { load: (content) => load(content.version, configIn(content, !current)), synced },
+      { load: (content) => load(content.version, configIn(content, !current && !hasLimits(store.lastLimits))), synced },
       signal,
     );
   }
@@ -81,7 +88,7 @@ export function followConfig(store: MappingStore, { invocation, settings, log, s
 }
 
 // A config file that vanishes or empties under a running server is being replaced, so it keeps its last good values.
-function configIn(content: FileContent, atStart: boolean): ConfigFile {
-  if (content.state === 'read') return readConfigFile(content.text, { mayBeEmpty: atStart });
+function configIn(content: FileContent, mayBeEmpty: boolean): ConfigFile {
+  if (content.state === 'read') return readConfigFile(content.text, { mayBeEmpty });
   return unreadableConfig([{ severity: 'error', code: 'source_unreadable', message: content.problem }]);
 }

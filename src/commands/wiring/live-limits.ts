@@ -34,8 +34,10 @@ export function startLimits(settings: Settings, saved: LimitSpecs, sections: Lim
     ...(sections.approval.read || saved.approval ? [] : [sections.approval]),
   ];
   if (lacking.length > 0) {
-    const problems = lacking.flatMap(({ findings }) => findings.filter(isError).map(describeFinding));
-    throw UserError.listing('these settings need fixing, and there are no last good ones', problems);
+    const problems = lacking.flatMap(({ findings, heldBy }) =>
+      [...heldBy, ...findings].filter(isError).map(describeFinding),
+    );
+    throw UserError.listing('these settings need fixing, and there are no last good ones', [...new Set(problems)]);
   }
   return updateLimits(
     { reservedPrefixes: settings.reservedPrefixConfig, policies, approval: saved.approval },
@@ -47,3 +49,6 @@ export const specsOf = ({ policies, approval }: Limits): LimitSpecs => ({
   policies: policies.map(({ spec }) => spec),
   approval,
 });
+
+export const hasLimits = ({ policies = [], approval }: LimitSpecs): boolean =>
+  policies.length > 0 || approval !== undefined;
