@@ -29,6 +29,8 @@ describe('one server, through an edit and its repair', async () => {
   test('GET /status describes each backend, on the TLS port alone', async () => {
     expect(await statusOf(server)).toEqual({
       ready: true,
+      policies: { names: [], servingLastGood: false, conditions: [] },
+      approval: { enabled: false, servingLastGood: false, conditions: [] },
       backends: [
         {
           name: 'MountedFile',
@@ -49,7 +51,9 @@ describe('one server, through an edit and its repair', async () => {
     const [{ version }] = (await statusOf(server)).backends;
     const [text, json] = await Promise.all([runStatus(server), runStatus(server, '-o', 'json')]);
     expect([text.code, json.code], text.stderr).toEqual([0, 0]);
-    expect(text.stdout).toMatch(new RegExp(`^ready\n.*\nMountedFile +${version} .* 1 +the source\n$`));
+    expect(text.stdout).toMatch(
+      new RegExp(`^ready\n.*\nMountedFile +${version} .* 1 +the source\npolicies: none\napproval: off\n$`),
+    );
     expect(JSON.parse(json.stdout)).toMatchObject({ ready: true, backends: [{ version, entries: 1 }] });
   });
 

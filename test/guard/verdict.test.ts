@@ -28,7 +28,7 @@ function verdict(before, after, { userInfo, recent = new RecentCallers(Date.now)
   return admit(
     { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request },
     {
-      surroundings: () => ({ backends, limits: { reservedPrefixes: {} }, recentNodes: recent.nodes() }),
+      surroundings: () => ({ backends, limits: { reservedPrefixes: {}, policies: [] }, recentNodes: recent.nodes() }),
       identityMappings: () => [],
       dialectOf: (backend) => ({ backend, partition: 'aws' }),
       recent,
