@@ -3,11 +3,11 @@ import { findProgram, prefixOf } from '../scripts/tools.js';
 import { run } from '../test/cluster/support/programs.ts';
 import { credentialsEnv } from '../test/support/aws/stand-in.ts';
 import { scratchDir } from '../test/support/scratch.ts';
+import { median } from './load.ts';
 import { report } from './report.ts';
 import { account, clusterID, region } from './targets.ts';
 
 const RUNS = 11;
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** What kubectl waits for on every run: a new process, signing with keys from the environment. */
 export async function token(aws) {

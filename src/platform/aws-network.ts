@@ -21,6 +21,9 @@ export function awsNetwork(env: NodeJS.ProcessEnv): OpenPool {
       connect: tls,
       proxyTls: tls,
       keepAliveTimeout: IDLE_TIMEOUT_MS,
+      // Each exchange has one deadline of its own.
+      headersTimeout: 0,
+      bodyTimeout: 0,
       clientFactory: (origin, options) => new Pool(origin, { ...options, headersTimeout: CONNECT_TIMEOUT_MS }),
     });
 }
