@@ -1,6 +1,6 @@
-import { printable } from '../core/text.ts';
+import { printable, printableLines } from '../core/text.ts';
 
-const safe = (text: string): string => `${text.split('\n').map(printable).join('\n')}\n`;
+const safe = (text: string): string => `${printableLines(text)}\n`;
 
 /** Whatever a file or a server put into `text`, it cannot drive the terminal. */
 export function print(text: string): void {

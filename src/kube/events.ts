@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { AWS_AUTH } from '../core/resources.ts';
+import { timestamp } from '../core/text.ts';
 import type { ConfigMap } from './aws-auth.ts';
 import { KubeError, type KubeClient } from './client.ts';
 
@@ -13,7 +14,7 @@ export async function warnOnConfigMap(
   message: string,
 ): Promise<void> {
   const { uid, resourceVersion } = metadata;
-  const now = new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+  const now = timestamp(new Date());
   const event = {
     metadata: { name: `${AWS_AUTH.name}.${hash('sha256', `${uid} ${resourceVersion} ${reason}`).slice(0, 16)}` },
     involvedObject: { apiVersion: 'v1', kind: 'ConfigMap', ...AWS_AUTH, uid, resourceVersion },

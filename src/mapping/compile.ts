@@ -21,6 +21,9 @@ interface Candidate {
 
 export const entriesOf = (mappings: Mappings): Entry[] => [...mappings.nodes.values(), ...mappings.others.values()];
 
+export const countEntries = (mappings: Mappings | undefined): number =>
+  mappings ? mappings.nodes.size + mappings.others.size : 0;
+
 /** Indexes entries that were compiled before, such as the snapshot's. */
 export function indexEntries(
   entries: readonly Entry[],

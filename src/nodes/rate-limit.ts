@@ -1,6 +1,7 @@
-import { TokenBucket } from 'limiter';
+import type { TokenBucket } from 'limiter';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jitteredBackoff } from '../platform/deadline.ts';
+import { fullBucket } from '../platform/token-bucket.ts';
 
 export interface Rate {
   readonly qps: number;
@@ -14,8 +15,7 @@ export class RateLimit {
   private failures = 0;
 
   constructor({ qps, burst }: Rate) {
-    this.bucket = new TokenBucket({ bucketSize: burst, tokensPerInterval: qps, interval: 'second' });
-    this.bucket.content = burst;
+    this.bucket = fullBucket(qps, burst);
   }
 
   /** Waits for leave to make one call. False if it would come after `deadline`, a `performance.now()` time. */

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { BackendName } from '../core/backends.ts';
 import { AWS_AUTH, CONFIRM_ANNOTATION, IDENTITY_MAPPING } from '../core/resources.ts';
 import type { Scrub } from '../core/scrub.ts';
-import { printable } from '../core/text.ts';
+import { printable, printableLines } from '../core/text.ts';
 import type { Caller, RecentCallers } from '../guard/recent-callers.ts';
 import { judgeEdit, type ProposedEdit, type Surroundings, type Verdict } from '../guard/verdict.ts';
 import type { IdentityMapping } from '../kube/identity-mappings.ts';
@@ -73,7 +73,7 @@ export function admit(body: unknown, parts: GuardParts): object {
   const response = {
     uid: request.uid,
     allowed: refusal === undefined,
-    status: refusal && { code: 403, message: parts.scrub(refusal).split('\n').map(printable).join('\n') },
+    status: refusal && { code: 403, message: printableLines(parts.scrub(refusal)) },
     warnings: [...warnings.slice(0, MAX_WARNINGS), ...more].map((text) =>
       printable(parts.scrub(text)).slice(0, MAX_WARNING_LENGTH),
     ),

@@ -1,6 +1,7 @@
-import { TokenBucket } from 'limiter';
+import type { TokenBucket } from 'limiter';
 import type { Ruling } from '../core/ruling.ts';
 import type { Fields, Logger } from '../platform/log.ts';
+import { fullBucket } from '../platform/token-bucket.ts';
 import type { Outcome } from '../review.ts';
 import { uidOf } from './token-review.ts';
 
@@ -28,12 +29,7 @@ export function auditLog(log: Logger): Audit {
   function withinBudget(reason: string): boolean {
     let budget = budgets.get(reason);
     if (!budget) {
-      budget = new TokenBucket({
-        bucketSize: LINES_IN_A_BURST,
-        tokensPerInterval: LINES_PER_SECOND,
-        interval: 'second',
-      });
-      budget.content = LINES_IN_A_BURST;
+      budget = fullBucket(LINES_PER_SECOND, LINES_IN_A_BURST);
       budgets.set(reason, budget);
     }
     if (budget.tryRemoveTokens(1)) return true;

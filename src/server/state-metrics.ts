@@ -1,5 +1,6 @@
 import type { Registry } from 'prom-client';
 import type { BackendFinding } from '../guard/audit-mappings.ts';
+import { countEntries } from '../mapping/compile.ts';
 import type { BackendState } from '../sources/store.ts';
 import { scrapedMetric, type Sample } from './scraped-metric.ts';
 import { certificatesIn } from './tls/key-pair.ts';
@@ -34,9 +35,7 @@ export function addStateMetrics(registry: Registry, state: ServerState): void {
     'Time since the source was last known to be current, or since the start.',
     ({ syncedAt }) => (Date.now() - (syncedAt ?? startedAt)) / 1000,
   );
-  perBackend('mapping_entries', 'Entries in force.', ({ mappings }) =>
-    mappings ? mappings.nodes.size + mappings.others.size : 0,
-  );
+  perBackend('mapping_entries', 'Entries in force.', ({ mappings }) => countEntries(mappings));
   perBackend(
     'mapping_last_good_entries',
     'Entries in force that are a last good value.',

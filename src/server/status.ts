@@ -1,6 +1,7 @@
 import type { LimitSections, Section } from '../config/read-limits.ts';
 import type { BackendFinding } from '../guard/audit-mappings.ts';
 import type { Limits } from '../guard/limits.ts';
+import { countEntries } from '../mapping/compile.ts';
 import { errorsFirst } from '../mapping/findings.ts';
 import type { BackendState } from '../sources/store.ts';
 
@@ -55,7 +56,7 @@ export function statusOf(
       lastSync: syncedAt === undefined ? null : new Date(syncedAt).toISOString(),
       syncError: syncError ?? null,
       servingLastGood: fromSnapshot || (mappings?.lastGood.size ?? 0) > 0,
-      entries: mappings ? mappings.nodes.size + mappings.others.size : 0,
+      entries: countEntries(mappings),
       conditions: errorsFirst(findings.filter(({ backend }) => backend === name))
         .slice(0, MAX_CONDITIONS)
         .map(conditionOf),

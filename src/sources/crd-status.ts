@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parsePrincipalArn } from '../core/arn.ts';
 import type { Scrub } from '../core/scrub.ts';
-import { messageOf, printable } from '../core/text.ts';
+import { messageOf, printable, timestamp } from '../core/text.ts';
 import { KubeError, type KubeClient } from '../kube/client.ts';
 import { IDENTITY_MAPPINGS, type IdentityMapping, type ObjectCondition } from '../kube/identity-mappings.ts';
 import { errorsFirst, isError, type Finding } from '../mapping/findings.ts';
@@ -75,8 +75,7 @@ export class StatusWriter {
     const same = Object.entries(wanted).every(([field, value]) => current?.[field as keyof ObjectCondition] === value);
     if (same && (status?.canonicalARN ?? '') === canonicalARN) return void this.settled.set(name, { opinion });
 
-    const lastTransitionTime =
-      current?.status === wanted.status ? current.lastTransitionTime : new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+    const lastTransitionTime = current?.status === wanted.status ? current.lastTransitionTime : timestamp(new Date());
     const patch = {
       metadata: { resourceVersion },
       status: { canonicalARN, conditions: [...others, { ...wanted, lastTransitionTime }] },

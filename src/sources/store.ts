@@ -1,5 +1,5 @@
 import type { BackendName } from '../core/backends.ts';
-import { compile, entriesOf, indexEntries, type Mappings } from '../mapping/compile.ts';
+import { compile, countEntries, entriesOf, indexEntries, type Mappings } from '../mapping/compile.ts';
 import type { MappingDocument } from '../mapping/document.ts';
 import type { Dialect } from '../mapping/entry.ts';
 import type { Backend } from '../mapping/match.ts';
@@ -120,9 +120,10 @@ export class MappingStore {
     this.options.snapshot.save({ order: this.lastOrder, backends, limits: this.limits });
   }
 
-  private announce(backend: BackendName, version: string, { nodes, others, findings, lastGood }: Mappings): void {
+  private announce(backend: BackendName, version: string, mappings: Mappings): void {
+    const { findings, lastGood } = mappings;
     const { log } = this.options;
     logFindings(log, backend, findings);
-    log.info({ backend, version, entries: nodes.size + others.size, lastGood: lastGood.size }, 'mappings loaded');
+    log.info({ backend, version, entries: countEntries(mappings), lastGood: lastGood.size }, 'mappings loaded');
   }
 }

@@ -1,3 +1,4 @@
+import { timestamp } from '../../core/text.ts';
 import { UserError } from '../../core/user-error.ts';
 import type { Token } from './presign.ts';
 
@@ -15,7 +16,7 @@ export function requestedVersion(execInfo: string | undefined): string {
 }
 
 export function execCredential(apiVersion: string, { token, expiresAt }: Token): string {
-  const expirationTimestamp = expiresAt.toISOString().replace(/\.\d+Z$/, 'Z');
+  const expirationTimestamp = timestamp(expiresAt);
   return JSON.stringify({
     kind: 'ExecCredential',
     apiVersion,
